@@ -1,0 +1,27 @@
+"""What a voice must offer."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import Protocol
+
+from antiphon.voice.phrases import Phrase
+from antiphon.voice.speech import Clip
+
+
+class Voice(Protocol):
+    """Shared by all calls."""
+
+    @property
+    def markers(self) -> frozenset[str]:
+        """What it can express, of: emo, speed, style, pause, thinking, breath, sigh, laugh."""
+
+    async def start(self) -> None:
+        """Fetches, loads and warms it."""
+
+    async def close(self) -> None: ...
+
+    def speak(self, phrases: AsyncIterator[Phrase]) -> AsyncGenerator[Clip, None]:
+        """The audio of one reply, or of its stretch between two pauses. Failures raise ModelError.
+
+        A phrase is cut when it is asked for, so ask only when ready to work on it: the later, the
+        more words it has. Cancelling that wait is safe. Every term comes back as one word, in order.
+        """
