@@ -11,8 +11,9 @@ import openai
 from openai.types.chat import ChatCompletionFunctionToolParam, ChatCompletionMessageParam
 from openai.types.chat.chat_completion_chunk import ChoiceDelta
 
+from antiphon.models.continuation import without_prefill
 from antiphon.models.endpoint import OPENAI, Endpoint
-from antiphon.models.failures import CutShort
+from antiphon.models.failures import WRITING_CALL, CutShort
 from antiphon.models.protocols import Delta, Message, ModelError, Request, Thinking, ToolCall, ToolSpec
 from antiphon.models.think_tags import ThinkTags
 
@@ -41,14 +42,16 @@ class ChatModel:
         self, request: Request, extra: Mapping[str, Any] | None = None
     ) -> AsyncGenerator[Delta, None]:
         """`extra` is added to the request's body. A reply that reaches its cap ends in `CutShort`."""
-        # OpenAI's reasoning models refuse the old name, and Ollama ignores the new one.
-        cap = "max_completion_tokens" if self._endpoint.is_providers_own else "max_tokens"
+        messages, cap = request.messages, "max_tokens"
+        if self._endpoint.is_providers_own:
+            # OpenAI's reasoning models refuse the cap's old name, and Ollama ignores the new one.
+            messages, cap = without_prefill(messages), "max_completion_tokens"
         reply = _Reply()
         finish_reason = None
         try:
             async with await self._client.chat.completions.create(
                 model=self.model,
-                messages=chat_messages(request.messages),
+                messages=chat_messages(messages),
                 tools=[_tool(tool) for tool in request.tools] or openai.omit,
                 stream=True,
                 extra_body={cap: request.max_tokens, **(extra or {})},
@@ -89,6 +92,7 @@ class _Reply:
                     call.id, function.name or call.name, call.arguments + (function.arguments or "")
                 )
             self._calls[part.index] = call
+            yield WRITING_CALL
 
     def finish(self, *, cut: bool) -> Iterator[Delta]:
         yield from self._tags.flush()

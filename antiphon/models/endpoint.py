@@ -4,7 +4,6 @@ import ipaddress
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 import httpx2
 
@@ -40,7 +39,7 @@ class Endpoint:
 
     @property
     def is_providers_own(self) -> bool:
-        return urlsplit(self.url).netloc == urlsplit(self.provider.url).netloc
+        return httpx2.URL(self.url).netloc == httpx2.URL(self.provider.url).netloc
 
     @property
     def bearer(self) -> str:
@@ -48,13 +47,18 @@ class Endpoint:
 
     def connect(self) -> httpx2.AsyncClient:
         """A connection pool. Making one reads certificates from disk, but sends nothing."""
-        url = urlsplit(self.url)
-        if url.scheme not in ("http", "https") or not url.hostname:
+        try:
+            url = httpx2.URL(self.url)
+        except httpx2.InvalidURL as error:
+            raise AntiphonError(f"A model's URL is not valid: {error}") from None
+        if url.scheme not in ("http", "https") or not url.host:
             raise AntiphonError(f"A model's URL must start with http:// or https://, unlike {self.url!r}.")
         if self.is_providers_own and not self.key:
-            raise AntiphonError(f"Set {self.provider.key_variable} to use {url.netloc}.")
+            raise AntiphonError(f"Set {self.provider.key_variable} to use {self.url}.")
+        if not (self.key.isascii() and self.key.isprintable()):
+            raise AntiphonError(f"{self.provider.key_variable} holds a character that no key has.")
         return httpx2.AsyncClient(
-            trust_env=not _is_loopback(url.hostname),
+            trust_env=not _is_loopback(url.host),
             # Deadlines on tokens are set in resilient.py, where keep-alives don't count.
             timeout=httpx2.Timeout(None, connect=5),
             # The default of 5 s would cost a TLS handshake on most turns.
@@ -72,10 +76,10 @@ class Endpoint:
         """A server's complaint as one short line that never holds the key."""
         if status == 401:  # The message may quote a part of the key.
             return ModelError(f"HTTP 401: check {self.provider.key_variable}")
-        if self.key:
+        if len(self.key) >= 8:  # A placeholder such as "x" is no secret, and is part of many words.
             message = message.replace(self.key, "***")
         message = " ".join(message.split())[:400]
-        return classify(f"HTTP {status}: {message}" if status and status >= 400 else message)
+        return classify(f"HTTP {status}: {message}" if status and status >= 300 else message)
 
 
 def _is_loopback(host: str) -> bool:

@@ -2,7 +2,10 @@
 
 import re
 
-from antiphon.models.protocols import ModelError
+from antiphon.models.protocols import ModelError, Thinking
+
+# A tool call is yielded only once it is whole. Until then this shows that the model has not stalled.
+WRITING_CALL = Thinking("")
 
 
 class CutShort(ModelError):
