@@ -1,0 +1,14 @@
+const POLL_MS = 1000;
+
+/** Reports "warming" or "unreachable" until the server is "ready". */
+export async function waitUntilReady(report) {
+  for (;;) {
+    const readiness = await fetch("/readyz", { cache: "no-store" }).then(
+      (response) => (response.ok ? "ready" : "warming"),
+      () => "unreachable",
+    );
+    report(readiness);
+    if (readiness === "ready") return;
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  }
+}
