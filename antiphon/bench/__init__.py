@@ -1,0 +1,1 @@
+"""`antiphon bench`: a simulated caller makes real calls and times the audio that it receives."""

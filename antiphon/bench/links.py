@@ -1,0 +1,138 @@
+"""The two ways to reach a Realtime server. Each carries audio and events, and keeps no time."""
+
+import asyncio
+import base64
+import json
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, Request, build_opener
+
+import av
+from aiortc import MediaStreamTrack, RTCSessionDescription
+from websockets.asyncio.client import ClientConnection, connect
+
+from antiphon.transport.ice import peer_connection, shorten_jitter_buffer
+from antiphon.voice.audio import RATE, Audio, Resampler, from_pcm16, to_frame, to_pcm16
+
+Message = dict[str, Any]
+OnAudio = Callable[[Audio], None]
+OnEvent = Callable[[Message], None]
+
+http = build_opener(ProxyHandler({}))  # a proxy would add its own delay to every figure
+
+
+class Link(Protocol):
+    # True where the agent's audio is one endless stream, silence included, that events cannot flush.
+    continuous: bool
+
+    async def open(self) -> None: ...
+
+    async def receive(self) -> None:
+        """Delivers what the server sends, until the call ends."""
+
+    async def send_audio(self, frame: Audio) -> None: ...
+
+    async def send(self, event: Message) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+class WebSocketLink:
+    continuous = False
+
+    def __init__(self, url: str, on_audio: OnAudio, on_event: OnEvent) -> None:
+        self._url, self._on_audio, self._on_event = url, on_audio, on_event
+        self._socket: ClientConnection | None = None
+
+    async def open(self) -> None:
+        address = "ws" + self._url.removeprefix("http") + "/v1/realtime?antiphon=1"
+        self._socket = await connect(address, compression=None, proxy=None, max_size=None)
+
+    async def receive(self) -> None:
+        assert self._socket
+        async for text in self._socket:
+            event = json.loads(text)
+            if event["type"] == "response.output_audio.delta":
+                self._on_audio(from_pcm16(base64.b64decode(event["delta"])))
+            else:
+                self._on_event(event)
+
+    async def send_audio(self, frame: Audio) -> None:
+        audio = base64.b64encode(to_pcm16(frame)).decode()
+        await self.send({"type": "input_audio_buffer.append", "audio": audio})
+
+    async def send(self, event: Message) -> None:
+        assert self._socket
+        await self._socket.send(json.dumps(event))
+
+    async def close(self) -> None:
+        if self._socket:
+            await self._socket.close()
+
+
+class Microphone(MediaStreamTrack):
+    """Hands aiortc ready Opus packets, since its own stereo encoder costs several times the CPU."""
+
+    kind = "audio"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._packets: asyncio.Queue[Any] = asyncio.Queue()
+        self._samples = 0
+        self._opus = av.CodecContext.create("libopus", "w")
+        self._opus.sample_rate, self._opus.layout, self._opus.format = RATE, "mono", "flt"
+        self._opus.bit_rate, self._opus.time_base = 32_000, Fraction(1, RATE)
+        self._opus.options = {"application": "voip", "compression_level": "3"}
+
+    def push(self, audio: Audio) -> None:
+        frame = to_frame(audio, RATE)
+        frame.pts, frame.time_base = self._samples, Fraction(1, RATE)
+        for packet in self._opus.encode(frame):
+            packet.pts, packet.time_base = self._samples, Fraction(1, RATE)
+            self._packets.put_nowait(packet)
+        self._samples += len(audio)
+
+    async def recv(self) -> Any:
+        return await self._packets.get()
+
+
+class WebRTCLink:
+    continuous = True
+
+    def __init__(self, url: str, on_audio: OnAudio, on_event: OnEvent) -> None:
+        self._url, self._on_audio = url + "/v1/realtime/calls?antiphon=1", on_audio
+        on_loopback = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
+        self._peer = peer_connection("127.0.0.1" if on_loopback else "0.0.0.0")
+        self._microphone = Microphone()
+        self._receiver = self._peer.addTransceiver(self._microphone).receiver
+        shorten_jitter_buffer(self._receiver)
+        self._channel = self._peer.createDataChannel("oai-events")
+        self._channel.on("message", lambda text: on_event(json.loads(text)))
+
+    async def open(self) -> None:
+        opened = asyncio.Event()
+        self._channel.on("open", opened.set)
+        await self._peer.setLocalDescription(await self._peer.createOffer())
+        offer = self._peer.localDescription.sdp.encode()
+        request = Request(self._url, offer, {"Content-Type": "application/sdp"})
+        with await asyncio.to_thread(http.open, request, timeout=10) as answer:
+            await self._peer.setRemoteDescription(RTCSessionDescription(answer.read().decode(), "answer"))
+        await opened.wait()
+
+    async def receive(self) -> None:
+        resampler = Resampler(RATE)
+        while True:
+            frame = await self._receiver.track.recv()
+            assert isinstance(frame, av.AudioFrame)
+            self._on_audio(resampler.convert(frame))
+
+    async def send_audio(self, frame: Audio) -> None:
+        self._microphone.push(frame)
+
+    async def send(self, event: Message) -> None:
+        self._channel.send(json.dumps(event))
+
+    async def close(self) -> None:
+        await self._peer.close()

@@ -1,0 +1,111 @@
+"""Whether the agent lets the caller finish: `hesitation`, `dictation`, and the `curve` of cut-offs."""
+
+from antiphon.bench.caller import Caller
+from antiphon.bench.corpus import Sample
+from antiphon.bench.harness import OURS, Bench
+from antiphon.bench.pauses import with_hesitation
+from antiphon.bench.prepared import stock_words
+from antiphon.bench.report import Figure, Result, Row, percent, percentile, where
+from antiphon.bench.scenarios.turn import take_turn
+from antiphon.bench.words import digits
+from antiphon.errors import AntiphonError
+
+QUESTION = "What is your ten-digit phone number?"
+UNASKED_CLIPS = 5
+PATIENCES = ["0.25", "0.5", "1", "2"]
+TIMER_WAITS_MS = [200, 300, 400, 600, 800, 1000, 1200]
+CURVE_CLIPS = 15
+
+
+async def hesitation(bench: Bench) -> Result:
+    orders = bench.clips("request")
+    clips = _hesitant(bench, orders)
+    rows = await bench.trials(await bench.servers(bench.system()), clips, take_turn)
+    figures = [
+        Figure("One turn, with no cut-off", percent(rows, "one_turn"), "%", at_least=85),
+        Figure("Cut-offs", percent(rows, "cut_off"), "%"),
+        Figure("Gap p50", percentile(rows, "gap_ms"), "ms"),
+    ]
+    left_out = len(orders) - len(clips)
+    note = f"Pauses are spliced at model-labelled word boundaries. {left_out} orders had no place for one."
+    return Result(figures, rows, [note])
+
+
+def _hesitant(bench: Bench, orders: list[Sample]) -> list[Sample]:
+    with bench.progress.status("Finding word boundaries with stock Whisper"):
+        clips = [clip for order in orders if (clip := with_hesitation(order, stock_words(order.audio)))]
+    if not clips:
+        raise AntiphonError("None of these orders has a point at which it is clearly unfinished")
+    return clips
+
+
+async def dictation(bench: Bench) -> Result:
+    clips = bench.clips("dictation")
+    with bench.progress.status("Reading the numbers with stock Whisper"):
+        stock = {clip.name: digits("".join(word.text for word in stock_words(clip.audio))) for clip in clips}
+
+    async def dictate(caller: Caller, sample: Sample) -> Row:
+        row = await take_turn(caller, sample)
+        return row | {
+            "digits": sample.digits,
+            "right": digits(row["heard"]) == sample.digits,
+            "stock_right": stock[sample.name] == sample.digits,
+        }
+
+    async def answer(caller: Caller, sample: Sample) -> Row:
+        await bench.hear_question(caller, QUESTION)
+        return await dictate(caller, sample)
+
+    plain, asking = await bench.servers(bench.system(), bench.system("asks_number", greeting=QUESTION))
+    asked = await bench.trials([asking], clips, answer)
+    unasked = await bench.trials([plain], clips[:: -(-len(clips) // UNASKED_CLIPS)], dictate)
+    replies = bench.results["reply"].trials if "reply" in bench.results else []
+    usual_gap, stock_right = percentile(where(replies, system=OURS), "gap_ms"), percent(asked, "stock_right")
+    figures = [
+        Figure("One turn, with no cut-off", percent(asked, "one_turn"), "%", at_least=90),
+        Figure(
+            "Gap after the last digit, p50", percentile(asked, "gap_ms"), "ms", usual_gap and usual_gap + 300
+        ),
+        Figure("All digits right", percent(asked, "right"), "%", at_least=stock_right),
+        Figure("  stock Whisper on the whole clip", stock_right, "%"),
+        Figure(f"Unasked ({len(unasked)} clips): one turn", percent(unasked, "one_turn"), "%"),
+        Figure("Unasked: gap p50", percentile(unasked, "gap_ms"), "ms"),
+        Figure("Unasked: all digits right", percent(unasked, "right"), "%"),
+    ]
+    notes = [] if usual_gap else ["The gap's target is that of `reply` plus 300 ms: run the two together."]
+    return Result(figures, asked + unasked, notes)
+
+
+async def curve(bench: Bench) -> Result:
+    bench.needs_own_servers()
+    orders = bench.clips("request", CURVE_CLIPS)
+    hesitant = _hesitant(bench, orders)
+    systems = [bench.system(f"patience_{p}", models="instant", ANTIPHON_PATIENCE=p) for p in PATIENCES]
+    table, rows = [], []
+    for patience, system in zip(PATIENCES, systems, strict=True):  # one at a time, as each holds an LLM
+        servers = await bench.servers(system)
+        fluent = await bench.trials(servers, orders, take_turn)
+        paused = await bench.trials(servers, hesitant, take_turn)
+        rows += fluent + paused
+        wait = percentile(fluent, "gap_ms")
+        table.append(_point(f"Antiphon, patience {patience}", wait, fluent, paused))
+    for wait in TIMER_WAITS_MS:
+        table.append(_point("Silence timer", float(wait), _timer(orders, wait), _timer(hesitant, wait)))
+    note = (
+        "Antiphon's wait is its gap p50 on the fluent orders, ASR and turn scorer included. "
+        "The timer's is its silence alone: it is computed from the clips' pauses, as if ASR took no time."
+    )
+    return Result([], rows, [note], table)
+
+
+def _timer(clips: list[Sample], wait_ms: float) -> list[Row]:
+    return [{"cut_off": clip.longest_pause * 1000 > wait_ms} for clip in clips]
+
+
+def _point(name: str, wait: float | None, fluent: list[Row], paused: list[Row]) -> Row:
+    return {
+        "End of turn": name,
+        "Wait, ms": wait,
+        "Cut-offs in fluent orders, %": percent(fluent, "cut_off"),
+        "Cut-offs in hesitations, %": percent(paused, "cut_off"),
+    }

@@ -1,0 +1,64 @@
+"""The trial that most scenarios share: say a clip, and time the answer."""
+
+from antiphon.bench.caller import Caller
+from antiphon.bench.corpus import Sample
+from antiphon.bench.recording import Recording, Span, longest_pause
+from antiphon.bench.report import Row, ms
+from antiphon.bench.words import words
+
+ANSWER_TIMEOUT = 20  # seconds after the last sound, beyond which a turn counts as unanswered
+PAUSE = 0.2  # the shortest silence that a listener takes for the end of a phrase
+
+
+async def take_turn(caller: Caller, sample: Sample, listen: float = 0.0) -> Row:
+    """Says a clip to its end, whatever the agent does, then hears `listen` seconds of the answer."""
+    first, last = caller.say(sample)
+    await caller.listen_until(last)
+    answer = await caller.reply_start(last, ANSWER_TIMEOUT)
+    if answer is not None:
+        # Listening goes on to a sound past the limit, so that a hole at the limit is heard in full.
+        await caller.until(
+            lambda: caller.reply_is_over(answer) or caller.recording.sounds(answer + listen, caller.now),
+            listen + 10,
+        )
+    row = read_turn(caller.recording, (first, last), caller.now)
+    if answer is not None and listen:
+        row |= read_answer(caller.recording, answer, caller.now)
+    if answer is not None and not caller.recording.outcome(answer):
+        await caller.cancel_reply()
+        await caller.until(lambda: caller.recording.outcome(answer), 1)
+    if answer is not None and caller.recording.events("antiphon.floor"):
+        await caller.until(lambda: caller.recording.events("antiphon.trace", last), 0.5)
+    traces = caller.recording.events("antiphon.trace", last)
+    return row | {"trace": traces[0].body if traces else None}
+
+
+def read_turn(recording: Recording, speech: Span, end: float) -> Row:
+    first, last = speech
+    sounds, turns = recording.sounds(first, end), recording.turns(first)
+    cut_off = bool(sounds) and sounds[0][0] < last
+    return {
+        "heard": " | ".join(turns),
+        "gap_ms": ms(sounds[0][0] - last) if sounds and not cut_off else None,
+        "cut_off": cut_off,
+        "unanswered": not sounds or sounds[-1][1] <= last,
+        # A turn that closed before the last sound was split, however late its answer came.
+        "one_turn": len(turns) == len(recording.turns(last)) == 1 and bool(sounds) and not cut_off,
+    }
+
+
+def read_answer(recording: Recording, start: float, end: float) -> Row:
+    sounds = recording.sounds(start - 0.01, end)
+    if not recording.outcome(start):
+        sounds.append((end, end))  # an answer that has stalled is one long hole
+    pauses = [sounds[i - 1][1] for i in range(1, len(sounds)) if sounds[i][0] - sounds[i - 1][1] >= PAUSE]
+    began = max((event.at for event in recording.events("response.created") if event.at <= start), default=0)
+    return {
+        "hole_ms": ms(longest_pause(sounds)),
+        "opening_words": len(words(recording.caption(began, pauses[0] if pauses else end))),
+        "answer": recording.caption(began),
+    }
+
+
+def stage_ms(row: Row, name: str) -> float:
+    return float(sum(s["end_ms"] - s["start_ms"] for s in row["trace"]["spans"] if s["name"] == name))

@@ -1,0 +1,99 @@
+"""Models with a known delay, or none. The bench's agent files load them, inside the server."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import Any
+
+import numpy as np
+
+from antiphon.models.piper import fetch_piper
+from antiphon.models.protocols import Delta, Hints, Request
+from antiphon.voice.audio import RATE, Audio
+from antiphon.voice.phrases import Phrase, Term
+from antiphon.voice.speech import Clip, Word
+
+ASR_DELAY, TALKER_DELAY, TTS_DELAY = 0.1, 0.2, 0.1
+AGENT_VOICE = "en_US-kristin-medium"
+
+# Typed to get any talker going, for about 6 s and for over 10 s.
+SHORT_QUESTION = "In two sentences, how is tea made?"
+LONG_QUESTION = "Describe in detail, in five long sentences, how coffee gets from the farm to the cup."
+USUAL_ANSWER = "Certainly, that will be ready in a moment."
+ANSWERS = {
+    SHORT_QUESTION: "Tea leaves are picked by hand and dried in warm air. Then we steep them in hot water.",
+    LONG_QUESTION: (
+        "Coffee grows on small trees in the hills where farmers pick the ripe red cherries by hand. "
+        "The beans inside are washed and dried in the sun before they travel across the sea in sacks. "
+        "We roast them until they turn brown and grind them just before we brew each cup."
+    ),
+}
+
+
+def instant() -> dict[str, Any]:
+    return {"talker": ScriptedTalker(0), "tts": RecordedVoice()}
+
+
+def fixed_delays() -> dict[str, Any]:
+    return {"asr": DelayedRecogniser(), "talker": ScriptedTalker(TALKER_DELAY), "tts": DelayedTone()}
+
+
+class DelayedRecogniser:
+    async def transcribe(self, audio: Audio, hints: Hints) -> str:
+        await asyncio.sleep(ASR_DELAY)
+        return "A small coffee, please."
+
+
+class ScriptedTalker:
+    def __init__(self, delay: float) -> None:
+        self._delay = delay
+
+    async def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
+        await asyncio.sleep(self._delay)
+        asked = request.messages[-1].content
+        yield next((answer for question, answer in ANSWERS.items() if question in asked), USUAL_ANSWER)
+
+
+class DelayedTone:
+    """A voice that is at full level from its first sample."""
+
+    markers: frozenset[str] = frozenset()
+
+    async def speak(self, phrases: AsyncIterator[Phrase]) -> AsyncGenerator[Clip, None]:
+        async for phrase in phrases:
+            await asyncio.sleep(TTS_DELAY)
+            tone = 0.2 * np.sin(2 * np.pi * 440 * np.arange(RATE) / RATE)
+            yield Clip(tone.astype(np.float32), phrase.estimate_words(1))
+
+
+class RecordedVoice:
+    """The default voice, with the scripted answers synthesised beforehand and cut to fit each phrase."""
+
+    markers: frozenset[str] = frozenset()
+
+    def __init__(self) -> None:
+        from antiphon.models.piper_engine import PiperEngine  # here, to keep it out of the caller's process
+
+        self._piper = PiperEngine(fetch_piper(AGENT_VOICE), threads=1)
+        self._answers = [
+            self._piper.say(Phrase(tuple(Term(word, word) for word in answer.split())))
+            for answer in [USUAL_ANSWER, *ANSWERS.values()]
+        ]
+
+    async def speak(self, phrases: AsyncIterator[Phrase]) -> AsyncGenerator[Clip, None]:
+        async for phrase in phrases:
+            # Fixed lines, such as the greeting, are not in the script.
+            yield self._excerpt(phrase) or await asyncio.to_thread(self._piper.say, phrase)
+
+    def _excerpt(self, phrase: Phrase) -> Clip | None:
+        wanted = [term.written.strip() for term in phrase.terms]
+        for answer in self._answers:
+            script = [word.text for word in answer.words]
+            starts = [0.0, *(word.start for word in answer.words[1:]), answer.seconds]
+            for first in range(len(script)):
+                if script[first : first + len(wanted)] == wanted:
+                    start, end = starts[first], starts[first + len(wanted)]
+                    words = [
+                        Word(term.written, starts[first + i] - start) for i, term in enumerate(phrase.terms)
+                    ]
+                    return Clip(answer.audio[round(start * RATE) : round(end * RATE)], tuple(words))
+        return None

@@ -1,0 +1,86 @@
+"""Clips of our own: a corpus for when none is given, and the short words that no corpus has."""
+
+import random
+from dataclasses import replace
+
+import av
+import numpy as np
+
+from antiphon.bench.corpus import Kind, Sample
+from antiphon.bench.prepared import speak
+from antiphon.bench.words import DIGIT_NAMES
+from antiphon.voice.audio import RATE, Audio, Resampler, level_db, resample, silence, to_frame
+
+VOICES = ["en_US-john-medium", "en_US-bryce-medium", "en_US-norman-medium"]  # none is the agent's
+
+OPENINGS = ["I'd like a", "Could I get a", "Please make me a", "Can I have a", "I'll take a"]
+SLOTS = {
+    "size": ["small", "medium", "large"],
+    "drink": ["green tea", "hot chocolate", "latte", "black coffee", "cappuccino", "chai"],
+    "extra": ["oat milk", "two sugars", "whipped cream", "extra foam", "a little honey"],
+}
+
+
+def spoken(text: str, index: int = 0, length_scale: float = 1.0) -> Sample:
+    """`index` picks the voice, and from its second round on varies the pace, so that no two are alike."""
+    voice = VOICES[index % len(VOICES)]
+    pace = length_scale * [1.0, 0.85, 1.15, 0.92, 1.08, 0.78, 1.22][index // len(VOICES) % 7]
+    name = f"{voice.split('-')[1]}: {text}"
+    return Sample.measured(name, speak(text, voice, pace), synthetic=True)
+
+
+def corpus(kind: Kind, count: int | None) -> list[Sample]:
+    make, usual = {"request": (_order, 20), "dictation": (_number, 10), "noise": (_noise, 8)}[kind]
+    return [make(index) for index in range(count or usual)]
+
+
+def _order(index: int) -> Sample:
+    chance = random.Random(index)
+    slots = {name: chance.choice(values) for name, values in SLOTS.items()}
+    text = "{} {size} {drink} with {extra}.".format(chance.choice(OPENINGS), **slots)
+    return replace(spoken(text, index), slots=slots)
+
+
+def _number(index: int) -> Sample:
+    chance = random.Random(index)
+    digits = "".join(chance.choices("0123456789", k=10))
+    parts = []
+    for group, mark in (digits[:3], ","), (digits[3:6], ","), (digits[6:], "."):
+        text = " ".join(DIGIT_NAMES[int(digit)] for digit in group) + mark
+        parts += [spoken(text, index).trimmed().audio, silence(chance.uniform(0.55, 1.4))]
+    return replace(Sample.measured(digits, np.concatenate(parts[:-1]), synthetic=True), digits=digits)
+
+
+def _noise(index: int) -> Sample:
+    time = np.arange(3 * RATE) / RATE
+    hiss = np.random.default_rng(index).normal(0, 0.1, len(time))
+    pitch = 100 + 35 * index
+    name, audio = [
+        ("hiss", hiss),
+        ("hum", sum(0.1 / n * np.sin(2 * np.pi * pitch * n * time) for n in range(1, 6))),
+        ("knocks", (hiss + 0.5 * np.sin(2 * np.pi * pitch * time)) * np.exp(-40 * (time % 0.4))),
+        ("beeps", 0.2 * np.sin(2 * np.pi * 6 * pitch * time) * (time % 0.5 < 0.25)),
+    ][index % 4]
+    return Sample.measured(f"{name} {index}", np.asarray(audio, np.float32), synthetic=True)
+
+
+def quiet_no(index: int) -> Sample:
+    """A "no" of 180 ms at -35 dB, down a telephone line."""
+    word = spoken("No.", index, length_scale=0.7).trimmed(margin=0)
+    audio = word.audio[: round(0.18 * RATE)].copy()
+    audio[-RATE // 50 :] *= np.linspace(1, 0, RATE // 50)
+    audio *= 10 ** ((-35 - level_db(audio)) / 20)
+    return Sample.measured(f"{word.name} (quiet, G.711)", _through_g711(audio), synthetic=True)
+
+
+def _through_g711(audio: Audio) -> Audio:
+    encoder, decoder = av.CodecContext.create("pcm_mulaw", "w"), av.CodecContext.create("pcm_mulaw", "r")
+    for codec in encoder, decoder:
+        assert isinstance(codec, av.AudioCodecContext)
+        codec.sample_rate, codec.layout, codec.format = 8000, "mono", "s16"
+    assert isinstance(encoder, av.AudioCodecContext) and isinstance(decoder, av.AudioCodecContext)
+    packets = encoder.encode(to_frame(resample(audio, RATE, 8000), 8000))
+    resampler = Resampler(RATE)
+    return np.concatenate(
+        [resampler.convert(frame) for packet in packets for frame in decoder.decode(packet)]
+    )
