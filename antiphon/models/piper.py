@@ -39,6 +39,9 @@ class Piper:
         self._name, self._scheduler = name, scheduler
         self._worker: Worker | None = None
 
+    def __str__(self) -> str:
+        return f"piper:{self._name}"
+
     async def start(self) -> None:
         path = await asyncio.to_thread(fetch_piper, self._name)
         engine = "antiphon.models.piper_engine:PiperEngine"

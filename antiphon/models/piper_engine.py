@@ -103,5 +103,5 @@ class PiperEngine:
             starts.append(len(alone))
             alone += [*self._phonemes(term), " "] if term else []
         blocks = SequenceMatcher(None, alone, phonemes, autojunk=False).get_matching_blocks()
-        anchors = [(0, 0), *((a + i, b + i) for a, b, size in blocks for i in range(max(size, 1)))]
-        return [round(index) for index in np.interp(starts, *zip(*anchors, strict=True))]
+        anchors = np.array([(a + i, b + i) for a, b, size in blocks for i in range(max(size, 1))])
+        return [round(index) for index in np.interp(starts, anchors[:, 0], anchors[:, 1], left=0)]

@@ -11,6 +11,7 @@ import numpy as np
 
 from antiphon.models.voice import Voice
 from antiphon.voice.audio import FRAME_SECONDS, RATE, silence
+from antiphon.voice.joins import AUDIBLE
 from antiphon.voice.markers import Pause, marker_prompt
 from antiphon.voice.phrases import Phrase, Phraser
 from antiphon.voice.speech import Clip, Word
@@ -71,13 +72,13 @@ class Speaker:
     async def _speak(self, text: AsyncIterator[str], feed: "_Feed") -> AsyncGenerator[Clip, None]:
         reader = asyncio.create_task(feed.read(text))
         try:
-            quiet = 0.0  # the silence that the last clip ended with, which counts towards a pause
+            quiet = 0.0  # the silence that the audio so far ends with, which counts towards a pause
             while not feed.finished:
                 async with contextlib.aclosing(self._voice.speak(feed)) as clips:
                     async for clip in clips:
                         feed.audio_arrived()
-                        if len(clip.audio):
-                            quiet = int(np.argmax(clip.audio[::-1] != 0)) / RATE
+                        sound = np.flatnonzero(np.abs(clip.audio) > AUDIBLE)
+                        quiet = clip.seconds - sound[-1] / RATE if len(sound) else quiet + clip.seconds
                         yield clip
                 if interlude := feed.take_interlude(quiet):
                     quiet = 0.0

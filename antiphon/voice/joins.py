@@ -7,6 +7,7 @@ import numpy as np
 from antiphon.voice.audio import RATE, Audio
 
 SPEECH_LEVEL = 0.1  # RMS of the sounding parts: -20 dBFS
+AUDIBLE = 0.005  # samples below this are silence
 _PEAK = 0.97
 _STEP = RATE // 200  # 5 ms
 _QUIET = 0.04  # of the speech level: -28 dB

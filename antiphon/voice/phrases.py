@@ -145,7 +145,9 @@ class Phraser:
                     return count
                 cuts.append((kind, count))
         if closed:
-            return len(words)
+            # A marker may cut the first phrase short, but it does not get to go out any sooner.
+            enough = sum(isinstance(item, str) for item in self._items) >= FIRST_PHRASE_WORDS
+            return len(words) if enough or self.ended or not first else 0
         if cuts and (hurry or full):
             # A clause of one or two words would buy too little time for the next phrase.
             return max(cuts, key=lambda cut: (cut[0] if cut[1] > 2 else Break.WORD, cut[1]))[1]
