@@ -6,6 +6,8 @@ from typing import Protocol
 from antiphon.voice.phrases import Phrase
 from antiphon.voice.speech import Clip
 
+AUDIO_DEADLINE = 3.0  # seconds that a remote voice may owe audio before it counts as failed
+
 
 class Voice(Protocol):
     """Shared by all calls."""

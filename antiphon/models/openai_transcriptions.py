@@ -1,0 +1,53 @@
+"""A recogniser behind /v1/audio/transcriptions: OpenAI, or a server such as Speaches or vLLM."""
+
+import asyncio
+import json
+
+import openai
+
+from antiphon.models.chat import openai_client
+from antiphon.models.endpoint import OPENAI, Endpoint
+from antiphon.models.protocols import Hints, ModelError
+from antiphon.voice.audio import LISTENING_RATE, Audio
+from antiphon.voice.wav import to_wav
+
+SHORTEST_AUDIO = 0.1  # seconds; OpenAI refuses less
+
+
+class OpenAITranscriber:
+    def __init__(self, model: str, *, base_url: str | None = None, deadline: float = 10.0) -> None:
+        self._model, self._deadline = model, deadline
+        self._endpoint = Endpoint.of(OPENAI, base_url, None)
+        self._client: openai.AsyncOpenAI | None = None
+
+    def __str__(self) -> str:
+        return f"openai:{self._model}"
+
+    async def start(self) -> None:
+        self._client = client = await asyncio.to_thread(openai_client, self._endpoint)
+        await asyncio.to_thread(lambda: client.audio.transcriptions)  # The SDK imports on first use.
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+    async def transcribe(self, audio: Audio, hints: Hints) -> str:
+        assert self._client
+        if len(audio) < SHORTEST_AUDIO * LISTENING_RATE:
+            return ""
+        try:
+            async with asyncio.timeout(self._deadline):
+                result = await self._client.audio.transcriptions.create(
+                    model=self._model,
+                    file=("speech.wav", to_wav(audio, LISTENING_RATE), "audio/wav"),
+                    language=hints.language.partition("-")[0] or openai.omit,
+                    prompt=", ".join(hints.vocabulary) or openai.omit,
+                    response_format="json",
+                )
+        except TimeoutError:
+            raise ModelError(f"{self} failed: no transcript in {self._deadline:g} s") from None
+        except (openai.OpenAIError, json.JSONDecodeError) as error:
+            raise ModelError(f"{self} failed: {self._endpoint.failure(error)}") from None
+        if not isinstance(text := getattr(result, "text", None), str):
+            raise ModelError(f"{self} failed: its answer holds no transcript")
+        return text.strip()
