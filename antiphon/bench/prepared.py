@@ -20,7 +20,9 @@ class TimedWord(NamedTuple):
     end: float
 
 
-def speak(text: str, voice: str, length_scale: float = 1.0) -> Audio:
+def speak(text: str, voice: str, length_scale: float = 1.0, take: int = 0) -> Audio:
+    """Piper never says a text the same way twice, so each `take` is another clip."""
+
     def synthesise() -> bytes:
         from piper import SynthesisConfig
 
@@ -28,7 +30,7 @@ def speak(text: str, voice: str, length_scale: float = 1.0) -> Audio:
         audio = np.concatenate([chunk.audio_float_array for chunk in chunks])
         return to_pcm16(resample(audio, chunks[0].sample_rate, RATE))
 
-    return from_pcm16(_cached(f"{voice} {length_scale} {text}".encode(), synthesise))
+    return from_pcm16(_cached(f"{voice} {length_scale} {take} {text}".encode(), synthesise))
 
 
 def stock_words(audio: Audio) -> list[TimedWord]:

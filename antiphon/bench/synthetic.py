@@ -1,17 +1,32 @@
 """Clips of our own: a corpus for when none is given, and the short words that no corpus has."""
 
 import random
+import re
+from collections.abc import Callable
 from dataclasses import replace
 
 import av
 import numpy as np
 
 from antiphon.bench.corpus import Kind, Sample
-from antiphon.bench.prepared import speak
-from antiphon.bench.words import DIGIT_NAMES
+from antiphon.bench.prepared import speak, stock_words
+from antiphon.bench.words import DIGIT_NAMES, words
+from antiphon.errors import AntiphonError
 from antiphon.voice.audio import RATE, Audio, Resampler, level_db, resample, silence, to_frame
 
 VOICES = ["en_US-john-medium", "en_US-bryce-medium", "en_US-norman-medium"]  # none is the agent's
+
+# Short phrases, each with the readings that show that it was said properly.
+PHRASES = {
+    "Stop.": "stop",
+    "Okay.": "okay|ok",
+    "Yeah.": "yeah",
+    "Right.": "right",
+    "I see.": "i see",
+    "Uh-huh.": "[ua]h? ?h[ua]h?",
+    "Thank you.": "thank you",
+    "Five, five, five, five.": "five five five five|five thousand five hundred and fifty five",
+}
 
 OPENINGS = ["I'd like a", "Could I get a", "Please make me a", "Can I have a", "I'll take a"]
 SLOTS = {
@@ -26,7 +41,25 @@ def spoken(text: str, index: int = 0, length_scale: float = 1.0) -> Sample:
     voice = VOICES[index % len(VOICES)]
     pace = length_scale * [1.0, 0.85, 1.15, 0.92, 1.08, 0.78, 1.22][index // len(VOICES) % 7]
     name = f"{voice.split('-')[1]}: {text}"
-    return Sample.measured(name, speak(text, voice, pace), synthetic=True)
+    return Sample.measured(name, speak(text, voice, pace, take=index), synthetic=True)
+
+
+def phrase(text: str, index: int) -> Sample:
+    """One of `PHRASES`."""
+    return _intelligible(lambda take: spoken(text, take), index, PHRASES[text])
+
+
+def _intelligible(make: Callable[[int], Sample], index: int, pattern: str) -> Sample:
+    """Piper often babbles when given a word or two, so this is the first take that stock Whisper can read."""
+    for attempt in range(15):
+        # Three tries in each voice. No two indexes under 21 share a take.
+        sample = make(index + 21 * attempt + attempt // 3)
+        seconds = sample.speech_end - sample.speech_start
+        if seconds < 0.4 + 0.5 * len(pattern.split()):
+            heard = "".join(word.text for word in stock_words(sample.audio))
+            if re.fullmatch(pattern, " ".join(words(heard))):
+                return sample
+    raise AntiphonError(f"Piper could not say a clear clip of {sample.name!r}")
 
 
 def corpus(kind: Kind, count: int | None) -> list[Sample]:
@@ -66,6 +99,10 @@ def _noise(index: int) -> Sample:
 
 def quiet_no(index: int) -> Sample:
     """A "no" of 180 ms at -35 dB, down a telephone line."""
+    return _intelligible(_quiet_no, index, "no")
+
+
+def _quiet_no(index: int) -> Sample:
     word = spoken("No.", index, length_scale=0.7).trimmed(margin=0)
     audio = word.audio[: round(0.18 * RATE)].copy()
     audio[-RATE // 50 :] *= np.linspace(1, 0, RATE // 50)

@@ -17,8 +17,8 @@ QUESTION = "Would you like anything else?"
 async def noise(bench: Bench) -> Result:
     noises, music = bench.clips("noise"), _hold_music()[: bench.options.clips]
     voices = range(min(bench.options.clips or 3, 3))
-    thanks = [synthetic.spoken("Thank you.", index) for index in voices]
-    fives = [synthetic.spoken("Five five five five.", index) for index in voices]
+    thanks = [synthetic.phrase("Thank you.", index) for index in voices]
+    fives = [synthetic.phrase("Five, five, five, five.", index) for index in voices]
     noes = [synthetic.quiet_no(index) for index in voices]
 
     async def play(caller: Caller, sample: Sample) -> Row:

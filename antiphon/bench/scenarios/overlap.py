@@ -12,7 +12,7 @@ from antiphon.bench.recording import AUDIBLE_DB, Recording, longest_pause
 from antiphon.bench.report import Figure, Result, Row, column, ms, percent, percentile
 from antiphon.bench.stand_ins import LONG_QUESTION, SHORT_QUESTION
 
-BACKCHANNELS = ["Mm-hmm.", "Okay.", "Yeah.", "Uh-huh.", "Right."]
+BACKCHANNELS = ["I see.", "Okay.", "Yeah.", "Uh-huh.", "Right."]  # Piper cannot hum an "mm-hm"
 REACTION = 0.03  # no server yields sooner than this, so an earlier quiet is a pause of the agent's own
 ECHO_DB = -15
 
@@ -35,7 +35,7 @@ async def _speak_over(caller: Caller, question: str, sample: Sample) -> tuple[fl
 
 
 def _stops(count: int) -> list[Sample]:
-    return [synthetic.spoken("Stop.", index) for index in range(count)]
+    return [synthetic.phrase("Stop.", index) for index in range(count)]
 
 
 async def bargein(bench: Bench) -> Result:
@@ -77,7 +77,7 @@ def read_interruption(recording: Recording, start: float, voice: float, end: flo
 
 async def overlap(bench: Bench) -> Result:
     count = bench.options.clips or 15
-    words = [synthetic.spoken(BACKCHANNELS[index % len(BACKCHANNELS)], index) for index in range(count)]
+    words = [synthetic.phrase(BACKCHANNELS[index % len(BACKCHANNELS)], index) for index in range(count)]
     noises = bench.clips("noise")
 
     async def over_answer(caller: Caller, sample: Sample, question: str) -> Row:
