@@ -2,7 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -12,6 +14,24 @@ from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 from platformdirs import user_cache_path
 
 from antiphon.errors import AntiphonError, first_line
+
+
+_may_fetch = ContextVar("may_fetch", default=True)
+
+
+@contextmanager
+def cached_only() -> Iterator[None]:
+    """Inside it, a model that would need a download or a conversion is an error."""
+    token = _may_fetch.set(False)
+    try:
+        yield
+    finally:
+        _may_fetch.reset(token)
+
+
+def _check_may_fetch(name: str) -> None:
+    if not _may_fetch.get():
+        raise AntiphonError(f"{name} has not been fetched")
 
 
 def cache_dir() -> Path:
@@ -32,22 +52,29 @@ def local_path(name: str) -> Path | None:
 def download(repo: str, filename: str) -> Path:
     """One file of a hub repository. A cached file is used without asking the hub."""
     try:
-        cached = huggingface_hub.try_to_load_from_cache(repo, filename)
-        return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(repo, filename))
+        if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, filename), str):
+            return Path(cached)
+        _check_may_fetch(filename)
+        return Path(huggingface_hub.hf_hub_download(repo, filename))
     except Exception as error:
         raise _explain(f"{repo}/{filename}", error) from error
 
 
-def download_matching(repo: str, patterns: list[str]) -> Path:
-    """The top-level files of a repository that match, one progress bar each. Returns their folder."""
+def list_matching(repo: str, patterns: list[str]) -> list[str]:
+    """The names of a repository's top-level files that match."""
     try:
         files = huggingface_hub.list_repo_files(repo)
     except Exception as error:
         raise _explain(repo, error) from error
-    wanted = [f for f in files if "/" not in f and any(fnmatch(f, p) for p in patterns)]
-    if not wanted:
+    return [f for f in files if "/" not in f and any(fnmatch(f, p) for p in patterns)]
+
+
+def download_matching(repo: str, patterns: list[str]) -> Path:
+    """Fetches those files, with a progress bar each, and returns their folder."""
+    files = [download(repo, filename) for filename in list_matching(repo, patterns)]
+    if not files:
         raise AntiphonError(f"{repo} holds no model files ({', '.join(patterns)})")
-    return [download(repo, filename) for filename in wanted][0].parent
+    return files[0].parent
 
 
 def _explain(name: str, error: Exception) -> AntiphonError:
@@ -72,6 +99,7 @@ def prepared(kind: str, name: str, build: Callable[[Path], None]) -> Path:
     folder = cache_dir() / kind / _folder_name(name)
     if folder.exists():
         return folder
+    _check_may_fetch(name)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
@@ -94,3 +122,9 @@ def _folder_name(name: str) -> str:
         changed = max(f.stat().st_mtime_ns for f in [path, *path.glob("*")])
         return f"{path.name}-{changed:x}"
     return name.replace("/", "--")
+
+
+def link_files(files: list[Path], folder: Path) -> None:
+    """Makes ready-made files part of a prepared folder without copying them."""
+    for file in files:
+        (folder / file.name).symlink_to(file)

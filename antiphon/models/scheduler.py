@@ -8,13 +8,17 @@ job run and has the operating system suspend the others, which also stops their 
 import asyncio
 import contextlib
 import math
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Protocol
 
 # The stages of one turn follow each other with short gaps, which background work must not take.
 BACKGROUND_GRACE = 0.3
+
+# A task sets this to learn when its jobs stop queueing, through any adapters in between.
+on_job_start: ContextVar[Callable[[], None]] = ContextVar("on_job_start", default=lambda: None)
 
 
 class Priority(IntEnum):
@@ -59,6 +63,7 @@ class Scheduler:
         try:
             self._arrange()
             await job.started.wait()
+            on_job_start.get()()
             yield job
         finally:
             self._jobs.remove(job)

@@ -1,0 +1,72 @@
+"""What an agent file describes, and loading one."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import sys
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from antiphon.errors import AntiphonError, first_line
+
+if TYPE_CHECKING:
+    from antiphon.models.protocols import LanguageModel, Recogniser, TurnScorer
+    from antiphon.models.voice import Voice
+
+DEFAULT_INSTRUCTIONS = "You are a friendly voice assistant. Answer in one or two short, plain sentences."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent:
+    """A voice agent. Arguments left as None come from the settings; see docs/agents.md."""
+
+    instructions: str = DEFAULT_INSTRUCTIONS
+    greeting: str | None = None
+    vocabulary: Sequence[str] = ()
+    pronunciations: Mapping[str, str] = field(default_factory=dict)
+    lines: Mapping[str, str] = field(default_factory=dict)
+
+    asr: str | Recogniser | None = None
+    talker: str | LanguageModel | None = None
+    tts: str | Voice | None = None
+    turn_scorer: str | TurnScorer | None = None
+    language: str | None = None
+    timezone: str | None = None
+    backchannels: bool | None = None
+    check_in_after: float | None = None
+    hang_up_after: float | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.vocabulary, str):
+            raise AntiphonError("vocabulary must be a list of words, not one string")
+
+
+def load_agent(path: Path | None) -> Agent:
+    """The `agent` that a Python file defines, or the built-in one."""
+    if path is None:
+        return Agent()
+    if not path.is_file():
+        raise AntiphonError(f"No agent file at {path}")
+    file = str(path.resolve())
+    spec = importlib.util.spec_from_loader(
+        "__agent__", importlib.machinery.SourceFileLoader("__agent__", file)
+    )
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(Path(file).parent))  # last, so that its neighbours cannot shadow a library
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file
+        ]
+        place = f"{path}, line {lines[-1]}" if lines else path
+        raise AntiphonError(f"{place}: {type(error).__name__}: {first_line(error)}") from None
+    agent = getattr(module, "agent", None)
+    if not isinstance(agent, Agent):
+        raise AntiphonError(f"{path} must define `agent = Agent(...)`")
+    return agent

@@ -1,0 +1,27 @@
+"""The `antiphon` command. Each command imports what it needs when it runs, so that the rest start fast."""
+
+import logging
+import sys
+
+import typer
+
+from antiphon.cli import bench, models, serve, talk, trace
+from antiphon.errors import AntiphonError
+
+app = typer.Typer(
+    help="A real-time, full-duplex voice agent server.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (serve.serve, talk.talk, trace.trace, bench.bench):
+    app.command()(command)
+app.add_typer(models.app, name="models")
+
+
+def main() -> None:
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    try:
+        app(prog_name="antiphon")
+    except AntiphonError as error:
+        sys.exit(f"antiphon: {error}")

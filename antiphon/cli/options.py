@@ -1,0 +1,37 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from antiphon.agent import Agent, load_agent
+from antiphon.errors import AntiphonError
+
+if TYPE_CHECKING:
+    from antiphon.settings import Settings
+
+AgentFile = Annotated[Path | None, typer.Argument(metavar="[AGENT.py]", help="Default: a built-in agent.")]
+Asr = Annotated[str | None, typer.Option(help="whisper:MODEL or openai:MODEL.")]
+Talker = Annotated[
+    str | None, typer.Option(help="local:MODEL, openai:MODEL, responses:MODEL or anthropic:MODEL.")
+]
+Reasoner = Annotated[str | None, typer.Option(help="As --talker, or hermes:. Default: the talker.")]
+Tts = Annotated[str | None, typer.Option(help="piper:VOICE, fish:VOICE or openai:MODEL/VOICE.")]
+Url = Annotated[str | None, typer.Option(help="That model's base URL.")]
+Language = Annotated[str | None, typer.Option(help="The call's language, such as en, es or pt.")]
+Others = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any other setting. May be repeated.")
+]
+
+
+def configure(agent_file: Path | None, others: list[str] | None, **flags: Any) -> tuple[Agent, "Settings"]:
+    from antiphon.settings import load_settings
+
+    for other in others or ():
+        name, equals, value = other.partition("=")
+        if not equals:
+            raise AntiphonError(f"--set takes NAME=VALUE, not {other!r}")
+        flags[name] = value
+    agent = load_agent(agent_file)
+    return agent, load_settings(flags, agent)

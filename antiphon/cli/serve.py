@@ -1,0 +1,46 @@
+"""`antiphon serve`."""
+
+import asyncio
+import contextlib
+from typing import Annotated
+
+import typer
+
+from antiphon.cli import options
+
+
+def serve(
+    agent_file: options.AgentFile = None,
+    host: Annotated[str | None, typer.Option(help="A loopback address. Default: 127.0.0.1.")] = None,
+    port: Annotated[int | None, typer.Option(help="Default: 8000. 0 takes any free port.")] = None,
+    asr: options.Asr = None,
+    talker: options.Talker = None,
+    talker_url: options.Url = None,
+    reasoner: options.Reasoner = None,
+    reasoner_url: options.Url = None,
+    tts: options.Tts = None,
+    language: options.Language = None,
+    others: options.Others = None,
+) -> None:
+    """Run the server and its call page."""
+    agent, settings = options.configure(
+        agent_file,
+        others,
+        host=host,
+        port=port,
+        asr=asr,
+        talker=talker,
+        talker_url=talker_url,
+        reasoner=reasoner,
+        reasoner_url=reasoner_url,
+        tts=tts,
+        language=language,
+    )
+    from antiphon.server import serving
+
+    with serving.listen(settings.host, settings.port) as listener:
+        address = f"[{settings.host}]" if ":" in settings.host else settings.host
+        url = f"http://{address}:{listener.getsockname()[1]}"
+        typer.echo("Loading the models. The first run downloads them.", err=True)
+        with contextlib.suppress(asyncio.CancelledError, KeyboardInterrupt):
+            asyncio.run(serving.serve(agent, settings, listener, lambda: typer.echo(f"Ready: open {url}")))

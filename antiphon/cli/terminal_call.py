@@ -1,0 +1,96 @@
+"""A call in the terminal, spoken or typed, with live captions."""
+
+import asyncio
+import concurrent.futures
+import sys
+import threading
+from contextlib import AsyncExitStack, closing, suppress
+
+import typer
+
+from antiphon import events
+from antiphon.agent import Agent
+from antiphon.errors import AntiphonError
+from antiphon.models.registry import open_models
+from antiphon.pipeline.call import Call
+from antiphon.pipeline.switchboard import Switchboard
+from antiphon.server.records import Records
+from antiphon.settings import Settings
+from antiphon.transport.soundcard import SoundCard
+from antiphon.voice.audio import Audio
+
+
+class NoSpeaker:
+    def play(self, frame: Audio) -> None:
+        pass
+
+    def flush(self) -> None:
+        pass
+
+
+async def call_in_terminal(agent: Agent, settings: Settings, *, typed: bool) -> None:
+    def hear(audio: Audio) -> None:
+        with suppress(AntiphonError):
+            call.hear(audio)
+
+    async with AsyncExitStack() as exits:
+        records = exits.enter_context(closing(Records(settings.data_dir)))
+        switchboard = Switchboard(agent, settings, records.follow)
+        await switchboard.warm(await exits.enter_async_context(open_models(settings, agent)))
+        card = None if typed else SoundCard(hear)
+        call = Call(card or NoSpeaker(), "terminal", expect_echo=not typed)
+        call.subscribe(_caption)
+        if card:
+            await exits.enter_async_context(card)
+        typer.echo(
+            "Type a line, or Ctrl-D to hang up." if typed else "Speak, or Ctrl-C to hang up.", err=True
+        )
+        async with switchboard.answer(call):
+            if typed:
+                call.tasks.create_task(_type(call))
+            await call.ended.wait()
+
+
+def _caption(event: events.Event) -> None:
+    match event:
+        case events.TurnCommitted(text=text):
+            typer.echo(f"You:   {text}")
+        case events.ReplyStarted():
+            typer.echo("Agent: ", nl=False)
+        case events.WordPlayed(reply=reply, text=text) if reply:
+            typer.echo(text, nl=False)
+        case events.ReplyEnded(status=status):
+            typer.echo(" [cut off]" if status == "cancelled" else "")
+        case events.Failed(message=message):
+            typer.echo(message, err=True)
+
+
+async def _type(call: Call) -> None:
+    """Each line waits until the agent has finished, so that a piped script reads as a conversation."""
+    state = {"speaking": False, "working": False}
+
+    def follow(event: events.Event) -> None:
+        if isinstance(event, events.FloorChanged):
+            state["speaking"] = event.holder != "nobody"
+        elif isinstance(event, events.AgendaChanged):
+            state["working"] = event.owed or event.busy
+
+    call.subscribe(follow)
+    while True:
+        line = await _read_line()
+        await asyncio.sleep(0.05)
+        while state["speaking"] or (state["working"] and not sys.stdin.isatty()):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        if not line:
+            return call.end("caller_left")
+        if line.strip():
+            call.publish(events.Typed(call.clock(), events.new_id("item"), line.strip()))
+            call.publish(events.ReplyRequested(call.clock()))
+
+
+async def _read_line() -> str:
+    """On a daemon thread: asyncio's own would keep the program alive until Enter is pressed."""
+    line: concurrent.futures.Future[str] = concurrent.futures.Future()
+    line.set_running_or_notify_cancel()
+    threading.Thread(target=lambda: line.set_result(sys.stdin.readline()), daemon=True).start()
+    return await asyncio.wrap_future(line)

@@ -1,0 +1,150 @@
+"""From settings and an agent to the models that its calls share."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from antiphon.errors import AntiphonError
+from antiphon.models.llama import LlamaCpp
+from antiphon.models.protocols import LanguageModel, Recogniser, TurnScorer, VoiceDetector
+from antiphon.models.providers import make_hosted
+from antiphon.models.resilient import Resilient
+from antiphon.models.scheduler import Scheduler
+from antiphon.models.silero import Silero
+from antiphon.models.turn_scorers import SentenceEndScorer, SmartTurn
+from antiphon.models.voice import Voice
+from antiphon.models.voices import make_voice
+from antiphon.models.whisper import Whisper
+from antiphon.settings import DEFAULT_LLM, Settings
+
+TALKER_SLOTS = 2  # so that two calls at once keep their cached prompts
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Models:
+    detector: Callable[[], VoiceDetector]
+    asr: Recogniser
+    talker: LanguageModel
+    voice: Voice
+    scorer: TurnScorer | None = None
+    # The local model that reads the talker's prompt ahead of time: the talker itself, or else the scorer.
+    prefilled: LlamaCpp | None = None
+    talker_is_local: bool = False
+
+
+def split_names(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",")]
+
+
+def scorer_name(settings: Settings, talker_name: str | None) -> str | None:
+    """By default the talker judges turns too, if it is local."""
+    if settings.turn_scorer:
+        return None if settings.turn_scorer == "none" else settings.turn_scorer
+    return talker_name if talker_name and talker_name.startswith("local:") else DEFAULT_LLM
+
+
+@asynccontextmanager
+async def open_models(settings: Settings, agent: object) -> AsyncIterator[Models]:
+    """Fetches and starts them all at once. An agent's model objects take the place of names."""
+    builder = _Builder(settings)
+    models = builder.build(agent)
+    async with AsyncExitStack() as exits:
+        for part in builder.parts:
+            exits.push_async_callback(part.close)
+        try:
+            async with asyncio.TaskGroup() as starting:
+                for part in builder.parts:
+                    starting.create_task(part.start())
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        yield models
+
+
+class _Builder:
+    def __init__(self, settings: Settings) -> None:
+        self.parts: list[Any] = []  # whatever must be started and closed
+        self._settings = settings
+        self._scheduler = Scheduler(settings.scheduler)
+        self._llamas: dict[str, LlamaCpp] = {}
+
+    def build(self, agent: object) -> Models:
+        settings = self._settings
+
+        def given(role: str) -> Any:
+            model = getattr(agent, role, None)
+            if model is None or isinstance(model, str):
+                return None
+            return self._own(model) if hasattr(model, "start") and hasattr(model, "close") else model
+
+        talker, scorer, prefilled = given("talker"), given("turn_scorer"), None
+        talker_name = None if talker else split_names(settings.talker)[0]
+        talker = talker or self._language_model(settings.talker, settings.talker_url, "talker")
+        local_talker = self._llamas.get(talker_name or "")
+        if not scorer and (name := scorer_name(settings, talker_name)):
+            if not name.startswith("local:"):
+                raise AntiphonError(f"Unknown turn scorer {name!r}: use local:MODEL or none")
+            prefilled = self._llama(name, "talker")
+            scorer = SentenceEndScorer(prefilled)
+        if settings.smart_turn:
+            scorer = self._own(SmartTurn(settings.smart_turn, self._scheduler, scorer))
+        voice = given("tts") or self._own(
+            make_voice(
+                settings.voice, self._scheduler, base_url=settings.tts_url, library=settings.voice_library
+            )
+        )
+        return Models(
+            detector=self._own(Silero()).detector,
+            asr=given("asr") or self._own(self._recogniser()),
+            talker=talker,
+            voice=voice,
+            scorer=scorer,
+            prefilled=local_talker or prefilled,
+            talker_is_local=local_talker is not None,
+        )
+
+    def _own(self, part: T) -> T:
+        if part not in self.parts:
+            self.parts.append(part)
+        return part
+
+    def _recogniser(self) -> Recogniser:
+        settings = self._settings
+        match settings.asr.partition(":"):
+            case "whisper", _, name if name:
+                return Whisper(
+                    name, self._scheduler, short_window=settings.short_window, partials=settings.partials
+                )
+            case "openai", _, name if name:
+                from antiphon.models.openai_transcriptions import OpenAITranscriber
+
+                return OpenAITranscriber(name, base_url=settings.asr_url)
+        raise AntiphonError(f"Unknown ASR model {settings.asr!r}: use whisper:MODEL or openai:MODEL")
+
+    def _llama(self, name: str, role: str) -> LlamaCpp:
+        if name not in self._llamas:
+            model = LlamaCpp(name.removeprefix("local:"), self._scheduler, context=self._settings.context)
+            self._llamas[name] = self._own(model)
+        self._llamas[name].reserve(role, TALKER_SLOTS if role == "talker" else 1)
+        return self._llamas[name]
+
+    def _language_model(self, names: str, base_url: str | None, role: str) -> LanguageModel:
+        models: list[Any] = [
+            self._llama(name, role)
+            if name.startswith("local:")
+            else self._own(make_hosted(name, base_url=base_url))
+            for name in split_names(names)
+        ]
+        if not all(hasattr(model, "stream") for model in models):
+            raise AntiphonError(f"{names!r} cannot be the {role}: hermes: can only be the reasoner, alone")
+        # A local model may wait for the processor or read a long prompt, and neither is a stall.
+        local = isinstance(models[0], LlamaCpp)
+        return Resilient(
+            models,
+            first_token_timeout=math.inf if local else self._settings.first_token_timeout,
+            gap_timeout=math.inf if local else self._settings.gap_timeout,
+        )

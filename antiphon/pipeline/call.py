@@ -1,0 +1,109 @@
+"""A call: one clock, one event stream, one task scope, and a mode between the two directions of audio."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Protocol
+
+from antiphon.errors import first_line
+from antiphon.events import CallEnded, Event, Failed, Publish, new_id
+from antiphon.pipeline.trace import Tracer
+from antiphon.voice.audio import Audio
+from antiphon.voice.echo import EchoGuard
+from antiphon.voice.playout import Output, Playout
+
+log = logging.getLogger(__name__)
+
+
+class Mode(Protocol):
+    """How audio becomes an answer. Audio and events come in; tracks go to playout and events to the call."""
+
+    owns_turns: bool  # the model decides when to speak, so its output is one endless track
+    can_truncate: bool  # it can be told how much of a reply was heard
+    takes_results: bool  # it can be given a tool's result to speak
+
+    def hear(self, audio: Audio) -> None: ...
+
+    def handle(self, event: Event) -> None: ...
+
+    async def run(self) -> None:
+        """Runs until the call cancels it."""
+
+
+class _Over(Exception):
+    """Raised inside a call's task group to cancel all that is in it."""
+
+
+class Call:
+    def __init__(self, output: Output, transport: str, *, expect_echo: bool = False) -> None:
+        self.id, self.transport = new_id("call"), transport
+        self.tasks = asyncio.TaskGroup()
+        self.echo = EchoGuard(expect_echo)
+        self.playout = Playout(self, self.clock, self.publish, self.tasks)
+        self.ended = asyncio.Event()
+        self.end_reason = ""
+        self._output = output
+        self._began = asyncio.get_running_loop().time()
+        self._readers: list[Publish] = [Tracer(self.publish).read]
+        self._undelivered: deque[Event] = deque()
+        self._mode: Mode | None = None
+
+    def clock(self) -> float:
+        return asyncio.get_running_loop().time() - self._began
+
+    def subscribe(self, reader: Publish) -> None:
+        self._readers.append(reader)
+
+    def publish(self, event: Event) -> None:
+        """Every reader sees every event in the same order, including those that a reader publishes."""
+        self._undelivered.append(event)
+        if len(self._undelivered) > 1:
+            return
+        try:
+            while self._undelivered:
+                for reader in self._readers:
+                    reader(self._undelivered[0])
+                if self._mode:
+                    self._mode.handle(self._undelivered[0])
+                self._undelivered.popleft()
+        finally:
+            self._undelivered.clear()
+
+    def hear(self, audio: Audio) -> None:
+        if self._mode:
+            self._mode.hear(audio)
+
+    def play(self, frame: Audio) -> None:
+        self.echo.played(frame)
+        self._output.play(frame)
+
+    def flush(self) -> None:
+        self._output.flush()
+
+    def end(self, reason: str) -> None:
+        self.end_reason = self.end_reason or reason
+        self.ended.set()
+
+    @asynccontextmanager
+    async def live(self, make_mode: Callable[["Call"], Mode]) -> AsyncIterator[None]:
+        """The call runs for the length of the block. Leaving it cancels every task that it started."""
+        try:
+            async with self.tasks:
+                try:
+                    self._mode = make_mode(self)
+                    self.tasks.create_task(self._mode.run())
+                    yield
+                finally:
+                    self._mode = None
+                raise _Over
+        except* _Over:
+            pass
+        except* Exception as failures:
+            log.error("%s failed", self.id, exc_info=failures)
+            self.publish(Failed(self.clock(), f"The call failed: {first_line(failures)}"))
+            self.end_reason = "error"
+        finally:
+            self.end("caller_left")
+            self.publish(CallEnded(self.clock(), self.end_reason))

@@ -1,0 +1,74 @@
+"""The local LLM's work before a turn is over: reading the prompt so far, and judging whether it is whole."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+
+from antiphon.events import Scored, StageEnded, WorkedAhead
+from antiphon.models.protocols import Message, ModelError, Request
+from antiphon.models.registry import Models
+from antiphon.pipeline.call import Call
+from antiphon.reasoning.talker import Talker
+from antiphon.voice.audio import Audio
+
+
+def local_view(request: Request, models: Models) -> Request:
+    """What the local model reads. When it only judges turns, the last exchange is enough."""
+    if models.talker_is_local:
+        return request
+    *_, asked, words = request.messages
+    last_exchange = (replace(asked, content=asked.content[-120:]),) if asked.role == "assistant" else ()
+    return replace(request, messages=(Message("system", "You are on a phone call."), *last_exchange, words))
+
+
+class Lookahead:
+    def __init__(self, call: Call, models: Models, talker: Talker, *, prefill: bool) -> None:
+        self._call, self._models, self._talker = call, models, talker
+        self._prefilled = models.prefilled if prefill else None
+        self._task: asyncio.Task[None] | None = None
+        self._next_words: str | None = None
+        self._prefilling = False
+
+    def prefill(self, words: str = "") -> None:
+        """Has the model read the history and these words. Only the latest request is kept."""
+        self._next_words = words
+        if self._prefilled and not self._prefilling:
+            self.stop()
+            self._prefilling, self._next_words = True, words
+            self._task = self._call.tasks.create_task(self._prefill())
+
+    def score(self, words: str, audio: Audio) -> None:
+        self.stop()
+        self._task = self._call.tasks.create_task(self._score(words, audio))
+
+    def stop_scoring(self) -> None:
+        if not self._prefilling:
+            self.stop()
+
+    def stop(self) -> None:
+        self._prefilling, self._next_words = False, None
+        if self._task:
+            self._task.cancel()
+
+    def close(self) -> None:
+        if self._models.prefilled:
+            self._models.prefilled.release(self._call.id)
+
+    async def _prefill(self) -> None:
+        assert self._prefilled
+        while (words := self._next_words) is not None:
+            self._next_words, since = None, self._call.clock()
+            with suppress(ModelError):  # the reply will meet the same fault, and report it
+                await self._prefilled.prefill(local_view(self._talker.request(words), self._models))
+            if words:
+                self._call.publish(WorkedAhead(self._call.clock(), "prefill", since))
+        self._prefilling = False
+
+    async def _score(self, words: str, audio: Audio) -> None:
+        finished = 0.5
+        if self._models.scorer:
+            with suppress(ModelError):
+                request = local_view(self._talker.request(words), self._models)
+                finished = await self._models.scorer.score(request, audio)
+        self._call.publish(StageEnded(self._call.clock(), "turn_score"))
+        self._call.publish(Scored(self._call.clock(), finished))

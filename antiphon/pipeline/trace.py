@@ -1,0 +1,92 @@
+"""Reads the event stream, and accounts for every millisecond of each turn's gap."""
+
+from collections import deque
+
+from antiphon.events import (
+    DraftDropped,
+    DraftReady,
+    Event,
+    PlaybackStarted,
+    Publish,
+    ReplyStarted,
+    Span,
+    StageEnded,
+    TurnCommitted,
+    TurnOpened,
+    TurnTraced,
+    Typed,
+    VoicePaused,
+    WorkedAhead,
+)
+
+
+class Tracer:
+    def __init__(self, publish: Publish) -> None:
+        self._publish = publish
+        self._turns = 0
+        self._zero = self._over_at = 0.0  # the last sound, and when the wait after it ran out
+        self._stages: list[tuple[str, float]] = []
+        self._ahead: deque[WorkedAhead] = deque(maxlen=40)
+        self._begin_turn()
+
+    def _begin_turn(self) -> None:
+        self._ahead.clear()
+        self._drafts = self._wasted_tokens = 0
+        self._awaits_answer = self._drafted = self._ready = self._holding = False
+        self._reply: int | None = None
+
+    def read(self, event: Event) -> None:
+        match event:
+            case TurnOpened():
+                self._drafts = self._wasted_tokens = 0
+                self._awaits_answer, self._reply = False, None
+            case VoicePaused(at) if not self._awaits_answer:
+                self._zero, self._stages, self._ready = at, [], False
+            case Typed(at):
+                self._begin_turn()
+                self._zero = self._over_at = at
+                self._stages, self._awaits_answer = [], True
+            case WorkedAhead():
+                self._ahead.append(event)
+            case StageEnded(at, name) if not (self._awaits_answer and name in ("end_of_turn", "asr")):
+                self._stages.append((name, at))
+            case DraftReady(at):
+                self._ready = True
+                self._stages.append(("tts", at))
+                if self._holding:
+                    self._finish(at)
+            case DraftDropped(_, tokens):
+                self._drafts += 1
+                self._wasted_tokens += tokens
+                self._ready = False
+            case TurnCommitted(at, last_sound=last_sound, wait=wait):
+                self._zero, self._over_at, self._awaits_answer = last_sound, last_sound + wait, True
+            case ReplyStarted(at, reply, _, drafted) if self._awaits_answer:
+                self._reply, self._drafted = reply, drafted
+                if self._ready or not drafted:
+                    self._stages.append(("hold" if self._ready else "end_of_turn", at))
+            case PlaybackStarted(at, reply) if reply == self._reply:
+                # A holding line is not the answer, so the gap runs on.
+                self._holding = not self._ready
+                if self._ready:
+                    self._finish(at)
+
+    def _finish(self, at: float) -> None:
+        def ms(time: float) -> int:
+            return round((time - self._zero) * 1000)
+
+        spans, start = [], 0
+        for name, ended in [*self._stages, ("playout", at)]:
+            if ms(ended) > start:
+                early = start < ms(self._over_at) and name not in ("end_of_turn", "hold", "playout")
+                spans.append(Span(name, start, ms(ended), early))
+                start = ms(ended)
+        overlaps = tuple(Span(work.name, ms(work.since), ms(work.at), True) for work in self._ahead)
+        self._turns += 1
+        drafts = self._drafts + self._drafted
+        self._publish(
+            TurnTraced(
+                at, self._turns, start, tuple(spans), overlaps, drafts, self._drafted, self._wasted_tokens
+            )
+        )
+        self._begin_turn()

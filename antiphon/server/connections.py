@@ -1,0 +1,106 @@
+"""A Realtime call over each transport, from the first message to the last."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from antiphon.errors import AntiphonError
+from antiphon.pipeline.call import Call
+from antiphon.pipeline.switchboard import Switchboard
+from antiphon.server.client_events import SessionConfig
+from antiphon.server.realtime import RealtimeSession
+from antiphon.transport.webrtc import WebRtcPeer
+from antiphon.voice.audio import Audio
+
+log = logging.getLogger(__name__)
+
+MOST_UNSENT = 3000  # about a minute of audio
+MOST_EARLY_MESSAGES = 64
+
+
+class WebSocketCall:
+    def __init__(self, socket: WebSocket, switchboard: Switchboard, *, extended: bool) -> None:
+        self._socket, self._switchboard = socket, switchboard
+        self._unsent: asyncio.Queue[str] = asyncio.Queue(MOST_UNSENT)
+        self._call = Call(self, "websocket")
+        self._session = RealtimeSession(
+            self._call, switchboard.agent.instructions, self._send, extended=extended
+        )
+
+    def play(self, frame: Audio) -> None:
+        self._session.outgoing.audio(frame)
+
+    def flush(self) -> None:
+        """The client holds only playout's short lead, and drops it on `speech_started`."""
+
+    async def run(self) -> None:
+        call = self._call
+        async with self._switchboard.answer(call):
+            call.tasks.create_task(self._read())
+            call.tasks.create_task(self._write())
+            await call.ended.wait()
+        with suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
+            async with asyncio.timeout(1):
+                while not self._unsent.empty():
+                    await self._socket.send_text(self._unsent.get_nowait())
+                await self._socket.close()
+
+    def _send(self, message: str) -> None:
+        try:
+            self._unsent.put_nowait(message)
+        except asyncio.QueueFull:
+            self._call.end("client_not_reading")
+
+    async def _read(self) -> None:
+        while (message := await self._socket.receive())["type"] == "websocket.receive":
+            self._session.receive(message.get("text") or message.get("bytes") or "")
+        self._call.end("caller_left")
+
+    async def _write(self) -> None:
+        with suppress(WebSocketDisconnect, RuntimeError):
+            while True:
+                await self._socket.send_text(await self._unsent.get())
+        self._call.end("caller_left")
+
+
+class WebRtcCall:
+    def __init__(self, switchboard: Switchboard, *, extended: bool) -> None:
+        self._switchboard = switchboard
+        self.peer = WebRtcPeer(switchboard.settings.host, self._hear, self._receive)
+        self.call = Call(self.peer, "webrtc")
+        self._session = RealtimeSession(
+            self.call, switchboard.agent.instructions, self.peer.send, extended=extended
+        )
+        self._early: list[str | bytes] | None = []  # messages from before the agent is on the line
+
+    async def run(self, session: SessionConfig | None) -> None:
+        try:
+            await self.peer.connected()
+            async with self._switchboard.answer(self.call):
+                if session:
+                    self._session.configure(session)
+                early, self._early = self._early or [], None
+                for message in early:
+                    self._session.receive(message)
+                self.call.tasks.create_task(self._watch())
+                await self.call.ended.wait()
+        except AntiphonError as error:
+            log.warning("%s: %s", self.call.id, error)
+        finally:
+            await self.peer.close()
+
+    def _hear(self, audio: Audio) -> None:
+        with suppress(AntiphonError):  # a full backlog; media has no way to say so
+            self.call.hear(audio)
+
+    def _receive(self, message: str | bytes) -> None:
+        if self._early is None:
+            self._session.receive(message)
+        elif len(self._early) < MOST_EARLY_MESSAGES:
+            self._early.append(message)
+
+    async def _watch(self) -> None:
+        await self.peer.disconnected()
+        self.call.end("caller_left")

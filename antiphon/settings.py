@@ -1,0 +1,106 @@
+"""Settings: from flags, then ANTIPHON_* variables, then the agent file, then antiphon.toml."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from platformdirs import user_data_path
+from pydantic import Field, NonNegativeInt, PositiveFloat, ValidationError, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource
+
+from antiphon.errors import AntiphonError
+
+SETTINGS_FILE = Path("antiphon.toml")
+DEFAULT_LLM = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_VOICES = {
+    "en": "piper:en_US-kristin-medium",
+    "es": "piper:es_ES-davefx-medium",
+    "pt": "piper:pt_BR-faber-medium",
+}
+
+
+class Settings(BaseSettings, env_prefix="ANTIPHON_", env_ignore_empty=True, frozen=True):
+    """docs/settings.md describes each one."""
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    data_dir: Path = Field(default_factory=lambda: user_data_path("antiphon"))
+    language: str = "en"
+    timezone: ZoneInfo | None = None
+
+    asr: str = "whisper:openai/whisper-base"
+    talker: str = DEFAULT_LLM
+    reasoner: str | None = None
+    tts: str | None = None
+    turn_scorer: str | None = None
+    smart_turn: str | None = None
+    asr_url: str | None = None
+    talker_url: str | None = None
+    reasoner_url: str | None = None
+    tts_url: str | None = None
+    voice_library: Path | None = None
+    context: int = Field(3072, ge=512)
+    first_token_timeout: PositiveFloat = 10
+    gap_timeout: PositiveFloat = 5
+    holding_after: PositiveFloat = 4
+
+    patience: PositiveFloat = 1
+    fixed_silence: PositiveFloat | None = None
+    backchannels: bool = False
+    check_in_after: float = Field(20, ge=0)
+    hang_up_after: float = Field(20, ge=0)
+
+    short_window: bool = True
+    partials: bool = True
+    prefill: bool = True
+    drafts: NonNegativeInt = 3
+    early_phrase: bool = True
+    scheduler: bool = True
+
+    @field_validator("language")
+    @classmethod
+    def _without_region(cls, language: str) -> str:
+        return language.replace("_", "-").partition("-")[0].lower()
+
+    @property
+    def voice(self) -> str:
+        if voice := self.tts or DEFAULT_VOICES.get(self.language):
+            return voice
+        raise AntiphonError(
+            f"There is no default voice for the language {self.language!r}: name one with --tts"
+        )
+
+
+def load_settings(flags: Mapping[str, Any], agent: object = None) -> Settings:
+    """`None` in the flags or the agent means not given. An agent's model objects are not settings."""
+    from_agent = {
+        name: value
+        for name in Settings.model_fields
+        if isinstance(value := getattr(agent, name, None), str | int | float)
+    }
+    from_flags = {name.replace("-", "_"): value for name, value in flags.items() if value is not None}
+    values = _read_file() | from_agent | EnvSettingsSource(Settings)() | from_flags
+    for name in values.keys() - Settings.model_fields.keys():
+        similar = difflib.get_close_matches(name, Settings.model_fields, 1)
+        raise AntiphonError(
+            f"Unknown setting {name!r}" + (f": did you mean {similar[0]!r}?" if similar else "")
+        )
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise AntiphonError(
+            f"Bad setting {problem['loc'][0]}={problem['input']!r}: {problem['msg']}"
+        ) from None
+
+
+def _read_file() -> dict[str, Any]:
+    if not SETTINGS_FILE.exists():
+        return {}
+    try:
+        return tomllib.loads(SETTINGS_FILE.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise AntiphonError(f"Cannot read {SETTINGS_FILE}: {error}") from None

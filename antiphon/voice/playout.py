@@ -1,0 +1,135 @@
+"""Playout: sends the agent's speech at the pace of speech, and is the only truth about what was said."""
+
+import asyncio
+from collections import deque
+from typing import Protocol
+
+import numpy as np
+
+from antiphon.events import Clock, PlaybackEnding, PlaybackFinished, PlaybackStarted, Publish, WordPlayed
+from antiphon.voice.audio import FRAME, FRAME_SECONDS, RATE, Audio
+from antiphon.voice.speech import Clip
+
+# Audio is sent this far ahead: enough to ride out a stall, and all that cannot be taken back.
+LEAD = 0.06
+DUCKED_GAIN = 0.1
+WORD_HEARD_AFTER = 0.12
+ENDING = 0.9
+
+
+class Output(Protocol):
+    """The outgoing half of a transport."""
+
+    def play(self, frame: Audio) -> None: ...
+    def flush(self) -> None: ...
+
+
+class Track:
+    """One reply's audio. It is silent until playout is given it, which is what makes a draft safe."""
+
+    def __init__(self, reply: int) -> None:
+        self.reply = reply
+        self.heard = ""
+        self.complete = False
+        self.changed = asyncio.Event()
+        self._audio: Audio = np.zeros(0, np.float32)
+        self._words: deque[tuple[int, str]] = deque()  # each with the sample at which it counts as heard
+        self._position = 0
+
+    @property
+    def slack(self) -> float:
+        """Seconds of audio still to play."""
+        return len(self._audio) / RATE
+
+    @property
+    def unheard(self) -> str:
+        return "".join(text for _, text in self._words)
+
+    def add(self, clip: Clip) -> None:
+        start = self._position + len(self._audio)
+        for word in clip.words:
+            self._words.append(
+                (start + int(min(word.start + WORD_HEARD_AFTER, clip.seconds) * RATE), word.text)
+            )
+        self._audio = np.concatenate([self._audio, clip.audio])
+        self.changed.set()
+
+    def finish(self) -> None:
+        self.complete = True
+        self.changed.set()
+
+    def take(self) -> tuple[Audio, list[str]]:
+        """The next frame, and the words that it completes."""
+        frame, self._audio = self._audio[:FRAME], self._audio[FRAME:]
+        self._position += len(frame)
+        words = []
+        while self._words and self._words[0][0] <= self._position:
+            words.append(self._words.popleft()[1])
+        self.heard += "".join(words)
+        return np.pad(frame, (0, FRAME - len(frame))), words
+
+
+class Playout:
+    def __init__(self, output: Output, clock: Clock, publish: Publish, tasks: asyncio.TaskGroup) -> None:
+        self._output, self._clock, self._publish, self._tasks = output, clock, publish, tasks
+        self._track: Track | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._gain = 1.0
+        self._sent_until = 0.0
+
+    def play(self, track: Track) -> None:
+        """Starts a track in place of whatever is playing."""
+        if self._task:
+            self._task.cancel()
+        self._track, self._gain = track, 1.0
+        self._task = self._tasks.create_task(self._send(track))
+
+    def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+        self._track = self._task = None
+        self._output.flush()
+
+    def duck(self) -> None:
+        self._set_gain(DUCKED_GAIN)
+
+    def pause(self) -> None:
+        self._set_gain(0.0)
+
+    def resume(self) -> None:
+        self._set_gain(1.0)
+
+    def _set_gain(self, gain: float) -> None:
+        self._gain = gain
+        if self._track:
+            self._track.changed.set()
+
+    async def _send(self, track: Track) -> None:
+        gain, started, ending = self._gain, False, False
+        while track.slack or not track.complete:
+            if not track.slack or (self._gain == 0 and (gain == 0 or not started)):
+                track.changed.clear()
+                await track.changed.wait()
+                continue
+            frame, words = track.take()
+            if gain != 1 or self._gain != 1:
+                frame = frame * np.linspace(gain, self._gain, FRAME, dtype=np.float32)  # a step would click
+                gain = self._gain
+            self._output.play(frame)
+            # Deadlines are absolute, so late wake-ups do not add up.
+            audible_at = max(self._sent_until, self._clock())
+            self._sent_until = audible_at + FRAME_SECONDS
+            if not started:
+                started = True
+                self._publish(PlaybackStarted(audible_at, track.reply))
+            for word in words:
+                self._publish(WordPlayed(audible_at, track.reply, word))
+            if track.complete and track.slack <= ENDING and not ending:
+                ending = True
+                self._publish(PlaybackEnding(audible_at, track.reply, track.heard + track.unheard))
+            await asyncio.sleep(self._sent_until - LEAD + FRAME_SECONDS - self._clock())
+        if not ending:
+            self._publish(PlaybackEnding(self._clock(), track.reply, track.heard))
+        await asyncio.sleep(self._sent_until - self._clock())
+        self._track = self._task = None
+        self._publish(PlaybackFinished(self._clock(), track.reply))

@@ -1,0 +1,45 @@
+import wave
+
+import numpy as np
+import pytest
+from support import serving
+
+from antiphon.models.piper import fetch_piper
+from antiphon.voice.audio import RATE, resample, silence, to_pcm16
+
+
+@pytest.fixture(scope="session")
+def server_data(tmp_path_factory):
+    return tmp_path_factory.mktemp("server")
+
+
+@pytest.fixture(scope="session")
+def real_server(server_data):
+    with serving(server_data) as (url, _):
+        yield url
+
+
+@pytest.fixture(scope="session")
+def say():
+    """Speaks text, the same way every time, in a voice that is not the agent's."""
+    from piper import PiperVoice, SynthesisConfig
+
+    voice = PiperVoice.load(fetch_piper("en_US-john-medium"))
+
+    def say(text):
+        chunks = voice.synthesize(text, SynthesisConfig(noise_scale=0, noise_w_scale=0))
+        audio = np.concatenate([chunk.audio_float_array for chunk in chunks]) / 2
+        return resample(audio, voice.config.sample_rate, RATE)
+
+    return say
+
+
+@pytest.fixture(scope="session")
+def spoken_request(say, tmp_path_factory):
+    path = tmp_path_factory.mktemp("audio") / "request.wav"
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, RATE, 0, "NONE", ""))
+        file.writeframes(
+            to_pcm16(np.concatenate([silence(1), say("What is the capital of France?"), silence(20)]))
+        )
+    return path
