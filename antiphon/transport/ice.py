@@ -95,9 +95,10 @@ class _BoundConnection(RTCPeerConnection):
         await super().setRemoteDescription(RTCSessionDescription(str(description), sessionDescription.type))
 
     async def close(self) -> None:
-        await super().close()
+        # First, or a handshake that ends meanwhile starts consent checks that never stop.
         for task in self._connecting:
             task.cancel()
+        await super().close()
         await asyncio.gather(*self._connecting, return_exceptions=True)
 
     async def _RTCPeerConnection__connect(self) -> None:

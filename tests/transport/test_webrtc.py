@@ -172,6 +172,17 @@ async def test_a_caller_who_never_connects_times_out(call, monkeypatch):
         await call.peer.connected()
 
 
+async def test_closing_during_the_handshake_leaves_nothing():
+    before = resources()
+    for milliseconds in range(0, 60, 3):
+        call = Call()
+        answer = await call.peer.answer(await call.offer())
+        await call.client.setRemoteDescription(RTCSessionDescription(answer, "answer"))
+        await asyncio.sleep(milliseconds / 1000)
+        await asyncio.gather(call.peer.close(), call.client.close())
+    assert resources() == before
+
+
 async def test_a_wrong_fingerprint_fails_the_connection(call):
     with pytest.raises(AntiphonError, match="failed"):
         await call.connect(lambda sdp: re.sub(r"(a=fingerprint:\S+) \S+", r"\1 00:11", sdp))
