@@ -62,7 +62,7 @@ function onEvent(event) {
   if (event.type === "antiphon.task") updateTask(event);
   if (event.type === "error") showNotice(event.error.message);
   if (event.type === "antiphon.hangup") {
-    const note = `The agent hung up: ${event.reason}`;
+    const note = `The call ended: ${event.reason.replaceAll("_", " ")}`;
     showNote(note);
     announce(note);
     call.end();

@@ -1,0 +1,218 @@
+"""The call page in Chromium: first with the real server, then with scripted events."""
+
+import asyncio
+import json
+import re
+from importlib.resources import files
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.async_api import async_playwright, expect
+from support import need
+
+from antiphon.transport.webrtc import WebRtcPeer
+
+FLAGS = [
+    "--use-fake-device-for-media-stream",
+    "--allow-loopback-in-peer-connection",
+    # The rest keep Chromium's traffic on loopback.
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-sync",
+    "--no-pings",
+    "--no-proxy-server",
+    "--disable-features=WebRtcHideLocalIpsWithMdns,MediaRouter",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+MARKUP = "<img src=x onerror=alert(1)> <b>hello</b>"
+
+# Adds up the time for which the page's speaker is given sound above -40 dB.
+LISTEN = """() => {
+  const context = new AudioContext();
+  const analyser = context.createAnalyser();
+  window.source = context.createMediaStreamSource(document.getElementById("speaker").srcObject);
+  window.source.connect(analyser);
+  const samples = new Float32Array(analyser.fftSize);
+  let loudMs = 0;
+  setInterval(() => {
+    analyser.getFloatTimeDomainData(samples);
+    if (Math.hypot(...samples) / Math.sqrt(samples.length) > 0.01) loudMs += 50;
+    if (loudMs >= 300) document.body.dataset.audible = "yes";
+  }, 50);
+}"""
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+async def new_page():
+    errors = []
+    async with async_playwright() as playwright:
+
+        async def new_page(*flags, permissions=("microphone",)):
+            browser = await playwright.chromium.launch(
+                executable_path=need("chromium"), args=[*FLAGS, *flags]
+            )
+            page = await browser.new_page(permissions=permissions)
+            page.on("pageerror", lambda error: errors.append(error))
+            return page
+
+        yield new_page
+    assert errors == []
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+async def start_call(page):
+    await button(page, "Call").click()
+    await expect(page.get_by_role("status")).to_have_text("In a call")
+
+
+async def type_message(page, text):
+    await expect(button(page, "Send")).to_be_enabled()
+    await page.get_by_label("Message").fill(text)
+    await page.keyboard.press("Enter")
+
+
+async def test_a_spoken_request_is_answered_aloud(new_page, real_server, spoken_request):
+    page = await new_page(f"--use-file-for-fake-audio-capture={spoken_request}%noloop")
+    await page.goto(real_server)
+    await start_call(page)
+    await expect(page.locator("#captions .caller:not(.provisional) .words").first).to_have_text(
+        re.compile(r"\w")
+    )
+    await page.evaluate(LISTEN)  # only now, so that a greeting does not count
+
+    await expect(page.locator("body")).to_have_attribute("data-audible", "yes")
+    assert not await page.evaluate("document.getElementById('speaker').paused")
+    await expect(page.locator("#captions .caller + .agent .words").first).to_have_text(re.compile(r"\w"))
+    await expect(page.locator(".turn .gap").first).to_have_text(re.compile(r"\d ms"))
+    await expect(page.locator(".turn .spans .bar").first).to_be_visible()
+    await expect(page.get_by_role("alert")).to_be_empty()
+    await button(page, "Hang up").click()
+    await expect(button(page, "Call")).to_be_enabled()
+
+
+async def test_typing_starts_a_call_and_html_stays_text(new_page, real_server):
+    page = await new_page()
+    await page.goto(real_server)
+    await type_message(page, MARKUP)
+    await expect(page.locator("#captions .caller + .agent .words").first).to_have_text(re.compile(r"\S"))
+    await expect(page.locator("#captions .caller .words")).to_have_text([MARKUP])
+    await expect(page.locator("#captions img, #captions b")).to_have_count(0)
+
+
+async def test_a_refused_microphone_is_explained(new_page, real_server):
+    page = await new_page("--deny-permission-prompts", permissions=())
+    await page.goto(real_server)
+    await button(page, "Call").click()
+    await expect(page.get_by_role("alert")).to_contain_text("The microphone was refused")
+    await expect(button(page, "Send")).to_be_enabled()
+
+
+class ScriptedServer:
+    """Answers the page's requests from inside Playwright, and sends the events that a test chooses."""
+
+    def __init__(self):
+        self.ready = True
+        self.refusal = None
+        self.peer = WebRtcPeer("127.0.0.1", lambda audio: None, lambda message: None)
+
+    async def open(self, page, url="http://127.0.0.1:8000/"):
+        await page.route("**/*", self.respond)
+        await page.goto(url)
+        return page
+
+    async def respond(self, route):
+        path = urlsplit(route.request.url).path
+        if path == "/readyz":
+            await route.fulfill(status=200 if self.ready else 503)
+        elif path != "/v1/realtime/calls":
+            file = files("antiphon.server") / "page" / (path.rpartition("/")[2] or "index.html")
+            await route.fulfill(path=file, headers={"Content-Security-Policy": "default-src 'self'"})
+        elif self.refusal:
+            await route.fulfill(status=503, json={"error": {"message": self.refusal}})
+        else:
+            await route.fulfill(status=201, body=await self.peer.answer(route.request.post_data))
+
+    def send(self, type, **fields):
+        self.peer.send(json.dumps({"type": type, **fields}))
+
+
+@pytest.fixture
+async def server():
+    server = ScriptedServer()
+    yield server
+    await server.peer.close()
+
+
+async def test_captions_mark_cuts_and_drop_what_was_withdrawn(new_page, server):
+    page = await server.open(await new_page())
+    await start_call(page)
+    server.send("antiphon.partial", item_id="noise", text="uh")
+    server.send("input_audio_buffer.speech_stopped", item_id="noise")
+    server.send("conversation.item.input_audio_transcription.completed", item_id="half", transcript="Book")
+    server.send("conversation.item.deleted", item_id="half")
+    server.send("conversation.item.input_audio_transcription.completed", item_id="whole", transcript=MARKUP)
+    server.send("response.output_audio_transcript.delta", item_id="reply", delta="Nine,")
+    server.send("antiphon.cut", item_id="reply", heard="Nine,", unheard="ten or eleven")
+    server.send("response.output_audio_transcript.done", item_id="reply", transcript="Nine,")
+    await expect(page.locator("#captions .words")).to_have_text([MARKUP, "Nine,"])
+    await expect(page.locator("#captions s")).to_contain_text("ten or eleven")
+
+
+async def test_tasks_errors_and_the_hang_up_reason_are_shown(new_page, server):
+    page = await server.open(await new_page())
+    await page.set_viewport_size({"width": 320, "height": 640})
+    await start_call(page)
+    for progress in (None, 0.5):
+        server.send(
+            "antiphon.task", task_id="1", tool="find_slots", status="running", progress=progress, message=""
+        )
+    server.send("error", error={"message": MARKUP})
+    await expect(page.get_by_role("progressbar", name="find slots")).to_have_attribute("value", "0.5")
+    await expect(page.get_by_role("alert")).to_have_text(MARKUP)
+    assert await page.evaluate("document.documentElement.scrollWidth") == 320
+
+    server.send("antiphon.hangup", reason="nobody_spoke")
+    await server.peer.close()
+    await expect(page.locator("#captions")).to_contain_text("nobody spoke")
+    await expect(page.get_by_role("progressbar")).to_have_count(0)
+    await expect(button(page, "Call")).to_be_enabled()
+
+
+async def test_mute_silences_the_microphone_and_hanging_up_reaches_the_server(new_page, server):
+    peaks = asyncio.Queue()
+    server.peer = WebRtcPeer("127.0.0.1", lambda audio: peaks.put_nowait(abs(audio).max()), print)
+
+    async def next_second_is_loud():
+        return max([await peaks.get() for _ in range(50)]) > 0.01
+
+    page = await server.open(await new_page())
+    await start_call(page)
+    async with asyncio.timeout(60):
+        for loud, press in [(True, "Mute"), (False, "Unmute"), (True, "Hang up")]:
+            while await next_second_is_loud() != loud:  # the fake microphone beeps twice a second
+                pass
+            await button(page, press).press("Space")
+        await server.peer.disconnected()
+    await expect(button(page, "Call")).to_be_focused()
+
+
+async def test_the_page_waits_for_the_models_and_shows_a_refusal(new_page, server):
+    server.ready, server.refusal = False, "Too many calls."
+    page = await server.open(await new_page())
+    await expect(page.get_by_role("status")).to_have_text("Warming up")
+    await expect(button(page, "Call")).to_be_disabled()
+    server.ready = True
+    await button(page, "Call").click()
+    await expect(page.get_by_role("alert")).to_contain_text("Too many calls.")
+
+
+async def test_an_insecure_origin_is_explained(new_page, server):
+    page = await server.open(await new_page(permissions=()), "http://antiphon.test/")
+    await button(page, "Call").click()
+    await expect(page.get_by_role("alert")).to_contain_text("only over HTTPS or on localhost")
