@@ -90,6 +90,11 @@ class Recording:
             audible[max(round((begins - start) / STEP), 0) : max(round((ends - start) / STEP), 0)] = False
         return runs(audible, start)
 
+    def onset(self, step: float) -> float:
+        """The first audible sample in a step. The step's own start would shorten every gap a little."""
+        loud = np.abs(self.heard.between(step, step + STEP)) > 10 ** (AUDIBLE_DB / 20)
+        return step + int(loud.argmax()) / RATE
+
     def _backchannels(self) -> list[Span]:
         spans = []
         for event in self.events("antiphon.acoustic"):

@@ -59,9 +59,9 @@ def test_a_player_is_silent_outside_its_tape():
 
 def test_the_gap_ends_at_the_first_sound_and_not_at_the_first_frame():
     heard = recording(events=[turn(3.4, "a", "A tea.")])
-    heard.heard.play(np.concatenate([silence(0.25), tone(1)]), 3.5)
+    heard.heard.play(np.concatenate([silence(0.257), tone(1)]), 3.5)
     row = read_turn(heard, (1, 3), 6)
-    assert (row["gap_ms"], row["cut_off"], row["unanswered"], row["one_turn"]) == (750, False, False, True)
+    assert (row["gap_ms"], row["cut_off"], row["unanswered"], row["one_turn"]) == (757, False, False, True)
 
 
 def test_a_cut_off_gives_no_gap_even_if_the_agent_takes_it_back():

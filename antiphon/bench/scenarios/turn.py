@@ -36,10 +36,11 @@ async def take_turn(caller: Caller, sample: Sample, listen: float = 0.0) -> Row:
 def read_turn(recording: Recording, speech: Span, end: float) -> Row:
     first, last = speech
     sounds, turns = recording.sounds(first, end), recording.turns(first)
-    cut_off = bool(sounds) and sounds[0][0] < last
+    gap = recording.onset(sounds[0][0]) - last if sounds else None
+    cut_off = gap is not None and gap < 0
     return {
         "heard": " | ".join(turns),
-        "gap_ms": ms(sounds[0][0] - last) if sounds and not cut_off else None,
+        "gap_ms": None if gap is None or cut_off else ms(gap),
         "cut_off": cut_off,
         "unanswered": not sounds or sounds[-1][1] <= last,
         # A turn that closed before the last sound was split, however late its answer came.
