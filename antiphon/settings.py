@@ -22,7 +22,7 @@ DEFAULT_VOICES = {
 }
 
 
-class Settings(BaseSettings, env_prefix="ANTIPHON_", env_ignore_empty=True, frozen=True):
+class Settings(BaseSettings, env_prefix="ANTIPHON_", env_ignore_empty=True):
     """docs/settings.md describes each one."""
 
     host: str = "127.0.0.1"
@@ -89,7 +89,7 @@ def load_settings(flags: Mapping[str, Any], agent: object = None) -> Settings:
             f"Unknown setting {name!r}" + (f": did you mean {similar[0]!r}?" if similar else "")
         )
     try:
-        return Settings(**values)
+        return Settings.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
         raise AntiphonError(

@@ -15,7 +15,6 @@ from platformdirs import user_cache_path
 
 from antiphon.errors import AntiphonError, first_line
 
-
 _may_fetch = ContextVar("may_fetch", default=True)
 
 

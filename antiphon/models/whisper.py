@@ -50,5 +50,7 @@ class Whisper:
 
     async def transcribe(self, audio: Audio, hints: Hints) -> str:
         if hints.urgent:
-            return str(await self._workers[0].call(Priority.FINAL_ASR, "transcribe", audio, hints))
+            # The first may still be busy with a final for a pause that the caller talked through.
+            worker = min(self._workers, key=lambda worker: worker.busy)
+            return str(await worker.call(Priority.FINAL_ASR, "transcribe", audio, hints))
         return str(await self._workers[-1].call(Priority.PARTIAL_ASR, "transcribe", audio, hints))

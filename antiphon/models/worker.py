@@ -52,6 +52,10 @@ class Worker:
             await self._child.wait()
         await asyncio.gather(*self._calls, return_exceptions=True)
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._calls)
+
     def suspend(self) -> None:
         with contextlib.suppress(psutil.NoSuchProcess):
             self._process.suspend()
@@ -70,7 +74,7 @@ class Worker:
 
         task = asyncio.create_task(run())
         self._calls.add(task)
-        task.add_done_callback(self._calls.discard)
+        task.add_done_callback(self._forget)
         try:
             return await asyncio.shield(task)
         except asyncio.CancelledError:
@@ -79,6 +83,11 @@ class Worker:
             else:
                 task.cancel()
             raise
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._calls.discard(task)
+        if not task.cancelled():
+            task.exception()  # an abandoned call's failure is of no interest
 
     async def exchange(self, method: str, *arguments: Any) -> Any:
         """One request and its answer, unscheduled."""

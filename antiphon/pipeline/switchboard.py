@@ -1,11 +1,9 @@
 """The set of live calls, and the warm models that they share."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from antiphon.agent import Agent
-from antiphon.models.protocols import Message, Request
 from antiphon.models.registry import Models
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.cascade import Cascade

@@ -26,7 +26,7 @@ class Transcript:
     def add(self, *frames: Audio) -> None:
         self._frames += frames
         if len(self._frames) > LONGEST_STRETCH:
-            energy = np.convolve([frame @ frame for frame in self._frames], np.ones(5), "same")
+            energy = np.convolve(np.square(self._frames).sum(axis=1), np.ones(5), "same")
             cut = EARLIEST_CUT + int(np.argmin(energy[EARLIEST_CUT:LATEST_CUT]))
             head, self._frames = np.concatenate(self._frames[:cut]), self._frames[cut:]
             self._settled.append(self._tasks.create_task(self._settle(head)))

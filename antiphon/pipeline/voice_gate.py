@@ -12,6 +12,7 @@ TAIL_DB = 30  # a voice has ended once it is this far below its peak
 FAINT_DB = 14  # a voice this far below the caller's may be someone else's
 FAINT_LIMIT = 0.45  # so long with nothing but such a voice is a pause
 FAINT_STANDS_OUT_AFTER = 2.5
+LONGER_THAN_A_COUGH = 20  # frames
 
 
 class VoiceGate:
@@ -41,7 +42,7 @@ class VoiceGate:
     def step(self, frame: Audio, chance: float, end: float) -> VoiceStarted | VoicePaused | None:
         """`end` is the time of the frame's last sample."""
         level, peak = level_db(frame), self._peak_db
-        faint = level < (peak if self._levels else self._caller_db) - FAINT_DB
+        faint = level < (peak if len(self._levels) > LONGER_THAN_A_COUGH else self._caller_db) - FAINT_DB
         if not self.speaking:
             return self._look_for_onset(level, chance, faint, end)
         if chance >= SUSTAIN and level > peak - TAIL_DB:
@@ -70,7 +71,9 @@ class VoiceGate:
             self._last_faint = end
             return None
         self._onset_frames += 1
-        if self._onset_frames < (1 if eager else 2):
+        # A soft sound just after a pause is the release of the last word's "k" or "t".
+        release = level < self._peak_db - FAINT_DB and end - self._last_sound < 0.35
+        if self._onset_frames < (1 if eager else 4 if release else 2):
             return None
         started = end - self._onset_frames * VAD_SECONDS
         self.speaking, self._onset_frames = True, 0

@@ -3,8 +3,8 @@
 import base64
 import dataclasses
 import json
-import os
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 from antiphon import events
@@ -55,7 +55,8 @@ class ServerEvents:
                 start = _ms(self._voice_started)
                 self.send("input_audio_buffer.speech_started", item_id=item_id, audio_start_ms=start)
             case events.TurnProgressed(_, item_id, text):
-                agreed = os.path.commonprefix([self._last_partial, text]).rpartition(" ")[0]
+                pairs = zip(self._last_partial.split()[:-1], text.split(), strict=False)
+                agreed = " ".join(word for word, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
                 self._last_partial = text
                 self._settle(item_id, agreed)
             case events.TurnDismissed(at, item_id):

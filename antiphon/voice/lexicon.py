@@ -95,4 +95,5 @@ def load_lexicon(language: str) -> Lexicon:
         return Lexicon(load_lexicon("en").lines)
     data = tomllib.loads(file.read_text(encoding="utf-8"))
     lists = {name: Phrases(value) for name, value in data.items() if isinstance(value, str)}
-    return Lexicon(known=True, **(data | lists))
+    data.update(lists)
+    return Lexicon(known=True, **data)
