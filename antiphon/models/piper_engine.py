@@ -1,6 +1,7 @@
 """Piper's side of the worker: one phrase in, one finished clip out."""
 
 import json
+import re
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from antiphon.voice.speech import Clip, Word
 LONGEST_SILENCE = 0.2  # Piper's own pause at a comma can pass half a second
 # Piper rounds each sound up to whole frames, so speech stretches less than `length_scale` says.
 STRETCH = 1.4
+# Piper cannot hum: it spells "mm-hm" out and slurs "hmm". It says the nearest thing that it can.
+HUMS = {re.compile(r"\bm+[- ]?h+m+\b", re.I): "uh-huh", re.compile(r"\b(?:[Hh]m+|[Mm]m+)\b"): "um"}
 
 
 class Prosody(NamedTuple):
@@ -61,7 +64,7 @@ class PiperEngine:
             lead = silence(LONGEST_SILENCE)  # Piper cannot breathe, sigh or laugh
         text = phrase.text
         if text and text[-1].isalnum():
-            # With no punctuation Piper lets its pitch fall as if the sentence were over.
+            # A comma keeps the pitch from falling as it would at the end of a sentence.
             text += "." if phrase.ending is Break.SENTENCE else ","
         audio, starts = self._render(text, [term.spoken for term in phrase.terms], prosody)
         offset = len(lead) / RATE
@@ -92,6 +95,8 @@ class PiperEngine:
         return audio * np.float32(min(prosody.volume, 1 / np.abs(audio).max(initial=0.1))), starts
 
     def _phonemes(self, text: str) -> list[str]:
+        for hum, word in HUMS.items():
+            text = hum.sub(word, text)
         known = self._piper.config.phoneme_id_map
         return [p for sentence in self._piper.phonemize(text) for p in (" ", *sentence) if p in known][1:]
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from itertools import accumulate, takewhile
 
 from antiphon.voice.markers import Manner, MarkerParser, Pause, Sound
 from antiphon.voice.speech import Word
@@ -119,11 +120,10 @@ class Phraser:
                 self._manner = marker
             else:
                 self._sounds = (*self._sounds[-2:], marker.name)
-        words: list[str] = []
-        for item in self._items[: limit + 1]:
-            if not isinstance(item, str):
-                break
-            words.append(item)
+        words = [
+            str(item) for item in takewhile(lambda item: isinstance(item, str), self._items[: limit + 1])
+        ]
+        limit = max(sum(total <= limit for total in accumulate(map(_weight, words))), 1)
         # No more words can join these: a marker or the end of the reply follows.
         closed = len(words) <= limit and (self.ended or len(words) < len(self._items))
         if not words:
@@ -159,6 +159,8 @@ class Phraser:
         if written and not self._said:
             written[0] = written[0].lstrip()
         spoken = self._spoken_form.say(written, before=self._said)
+        if spoken and ending is Break.WORD:
+            spoken[-1] = spoken[-1].removesuffix(".")  # an abbreviation's, as in "9 a.m. on Monday"
         self._said = (self._said + "".join(written))[-80:]
         sounds, self._sounds = self._sounds, ()
         self._hesitant |= "thinking" in sounds
@@ -185,6 +187,11 @@ class Phraser:
             return False
         plain = re.fullmatch(r"[^\W\d_][^\d@/.]*\.", word)
         return bool(plain) and not _ABBREVIATED.fullmatch(word) and not _LEADS_ON.fullmatch(word)
+
+
+def _weight(word: str) -> int:
+    """About how many ordinary words it takes as long to say."""
+    return 1 + len(word) // 12 + sum(map(str.isdigit, word)) // 2
 
 
 def _break_between(word: str, following: str) -> Break:

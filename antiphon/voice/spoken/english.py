@@ -55,7 +55,7 @@ _LEADING = {
     "i.e": "that is",
     "w/": "with",
     "w/o": "without",
-    "24/7": "twenty-four seven",
+    "24/7": "twenty four seven",
     "and/or": "and or",
 }
 _PERIODS = {"mo": "month", "yr": "year", "hr": "hour", "wk": "week", "min": "minute", "lb": "pound"}
@@ -122,7 +122,7 @@ RULES = [
     rule(rf"(?<![\w:.])(?:the\s)?{_DAY}(?:st|nd|rd|th)?\s{_MONTH}(?:,?\s(?P<year>{_YEAR})\b)?", _date),
     rule(rf"\b{_MONTH}\.?(?=\s{_YEAR})", lambda m: _MONTHS[m["month"]]),
     rule(
-        rf"({_MONTH}\s[a-z-]+)[-–]([0-3]?\d)(?:st|nd|rd|th)?\b",
+        rf"({_MONTH}\s(?:[a-z]+ty\s)?[a-z]+(?:st|nd|rd|th))[-–]([0-3]?\d)(?:st|nd|rd|th)?\b",
         lambda m: f"{m[1]} to {_spell(int(m[3]), 'ordinal')}",
     ),
     rule(r"(:\d\d|\d\s?[AaPp]\.?[Mm]\.?)(\s?)[-–](\s?)(?=\d)", r"\1\2 to \3"),

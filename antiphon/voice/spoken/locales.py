@@ -23,7 +23,9 @@ class Locale:
     one: str  # before a noun
 
     def spell(self, number: int, form: str = "cardinal") -> str:
-        return str(num2words(number, lang=self.language, to=form)).replace(",", "")
+        # eSpeak runs "sixty-five" into one word, which is then heard as "six to five".
+        words = str(num2words(number, lang=self.language, to=form)).replace("-", " ")
+        return words if number >= 10_000 else words.replace(",", "")
 
     def digits(self, digits: str) -> str:
         return " ".join(self.spell(int(digit)) for digit in digits if digit.isdecimal())
