@@ -1,5 +1,18 @@
 """Antiphon: a real-time, full-duplex voice agent server."""
 
 from antiphon.agent import Agent
+from antiphon.reasoning.builtin_tools import date_and_time, end_call, set_timer
+from antiphon.reasoning.mcp_tools import MCPServer
+from antiphon.reasoning.tools import CallInfo, ToolContext, ToolError, tool
 
-__all__ = ["Agent"]
+__all__ = [
+    "Agent",
+    "CallInfo",
+    "MCPServer",
+    "ToolContext",
+    "ToolError",
+    "date_and_time",
+    "end_call",
+    "set_timer",
+    "tool",
+]

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import importlib.machinery
 import importlib.util
+import inspect
 import sys
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from antiphon.errors import AntiphonError, first_line
+from antiphon.reasoning.mcp_tools import MCPServer
+from antiphon.reasoning.tools import CallInfo, Tool
+from antiphon.voice.lexicon import load_lexicon
 
 if TYPE_CHECKING:
     from antiphon.models.protocols import LanguageModel, Recogniser, TurnScorer
@@ -26,12 +30,16 @@ class Agent:
 
     instructions: str = DEFAULT_INSTRUCTIONS
     greeting: str | None = None
+    tools: Sequence[Tool | MCPServer] = ()
+    for_call: Callable[[CallInfo], Agent | Awaitable[Agent]] | None = None
+    on_end: Callable[[CallInfo], object] | None = None
     vocabulary: Sequence[str] = ()
     pronunciations: Mapping[str, str] = field(default_factory=dict)
     lines: Mapping[str, str] = field(default_factory=dict)
 
     asr: str | Recogniser | None = None
     talker: str | LanguageModel | None = None
+    reasoner: str | LanguageModel | None = None
     tts: str | Voice | None = None
     turn_scorer: str | TurnScorer | None = None
     language: str | None = None
@@ -43,6 +51,13 @@ class Agent:
     def __post_init__(self) -> None:
         if isinstance(self.vocabulary, str):
             raise AntiphonError("vocabulary must be a list of words, not one string")
+        for entry in self.tools:
+            if not isinstance(entry, Tool | MCPServer):
+                raise AntiphonError(
+                    f"{getattr(entry, '__name__', entry)!r} is not a tool: put @tool above it"
+                )
+        for name in self.lines.keys() - load_lexicon("en").lines.keys():
+            raise AntiphonError(f"There is no fixed line named {name!r}")
 
 
 def load_agent(path: Path | None) -> Agent:
@@ -67,6 +82,8 @@ def load_agent(path: Path | None) -> Agent:
         place = f"{path}, line {lines[-1]}" if lines else path
         raise AntiphonError(f"{place}: {type(error).__name__}: {first_line(error)}") from None
     agent = getattr(module, "agent", None)
+    if inspect.isfunction(agent):
+        return Agent(for_call=agent)
     if not isinstance(agent, Agent):
-        raise AntiphonError(f"{path} must define `agent = Agent(...)`")
+        raise AntiphonError(f"{path} must define `agent = Agent(...)`, or a function `agent(call)`")
     return agent

@@ -27,6 +27,11 @@ Clock = Callable[[], float]
 
 
 @dataclass(frozen=True)
+class SoundStarted(Event):
+    """A sudden sound over the agent. The VAD does not take the "s" of "stop" for a voice."""
+
+
+@dataclass(frozen=True)
 class VoiceStarted(Event):
     pass
 

@@ -42,6 +42,7 @@ class Settings(BaseSettings, env_prefix="ANTIPHON_", env_ignore_empty=True):
     reasoner_url: str | None = None
     tts_url: str | None = None
     voice_library: Path | None = None
+    markers: bool | None = None
     context: int = Field(3072, ge=512)
     first_token_timeout: PositiveFloat = 10
     gap_timeout: PositiveFloat = 5

@@ -16,7 +16,7 @@ from rich.console import Console
 from antiphon.bench import report
 from antiphon.bench.harness import Bench, Options
 from antiphon.bench.report import Figure, Result, Row
-from antiphon.bench.scenarios import noise, overlap, patience, reply
+from antiphon.bench.scenarios import noise, overlap, patience, reply, tasks
 from antiphon.errors import AntiphonError, first_line
 
 # They always run in this order, which restarts the fewest servers and gives `reply` a fresh one.
@@ -30,6 +30,8 @@ SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
     "noise": noise.noise,
     "overhead": reply.overhead,
     "curve": patience.curve,
+    "routing": tasks.routing,
+    "tasks": tasks.tasks,
 }
 PACKAGES = ["antiphon", "faster-whisper", "ctranslate2", "xllamacpp", "piper-tts", "onnxruntime", "aiortc"]
 

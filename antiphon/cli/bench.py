@@ -13,7 +13,7 @@ from antiphon.errors import AntiphonError
 
 SCENARIOS_HELP = (
     "Any of reply (the default), overhead, hesitation, dictation, bargein, overlap, noise, echo, curve, "
-    "speech and tasks."
+    "speech, routing and tasks."
 )
 
 

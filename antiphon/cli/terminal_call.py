@@ -11,21 +11,13 @@ import typer
 from antiphon import events
 from antiphon.agent import Agent
 from antiphon.errors import AntiphonError
-from antiphon.models.registry import open_models
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.server.records import Records
 from antiphon.settings import Settings
 from antiphon.transport.soundcard import SoundCard
 from antiphon.voice.audio import Audio
-
-
-class NoSpeaker:
-    def play(self, frame: Audio) -> None:
-        pass
-
-    def flush(self) -> None:
-        pass
+from antiphon.voice.playout import NoOutput
 
 
 async def call_in_terminal(agent: Agent, settings: Settings, *, typed: bool) -> None:
@@ -36,9 +28,9 @@ async def call_in_terminal(agent: Agent, settings: Settings, *, typed: bool) -> 
     async with AsyncExitStack() as exits:
         records = exits.enter_context(closing(Records(settings.data_dir)))
         switchboard = Switchboard(agent, settings, records.follow)
-        await switchboard.warm(await exits.enter_async_context(open_models(settings, agent)))
+        await exits.enter_async_context(switchboard.open())
         card = None if typed else SoundCard(hear)
-        call = Call(card or NoSpeaker(), "terminal", expect_echo=not typed)
+        call = Call(card or NoOutput(), "terminal", expect_echo=not typed)
         call.subscribe(_caption)
         if card:
             await exits.enter_async_context(card)

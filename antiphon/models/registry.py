@@ -4,12 +4,12 @@ import asyncio
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from antiphon.errors import AntiphonError
 from antiphon.models.llama import LlamaCpp
-from antiphon.models.protocols import LanguageModel, Recogniser, TurnScorer, VoiceDetector
+from antiphon.models.protocols import LanguageModel, Recogniser, RemoteAgent, TurnScorer, VoiceDetector
 from antiphon.models.providers import make_hosted
 from antiphon.models.resilient import Resilient
 from antiphon.models.scheduler import Scheduler
@@ -35,6 +35,10 @@ class Models:
     # The local model that reads the talker's prompt ahead of time: the talker itself, or else the scorer.
     prefilled: LlamaCpp | None = None
     talker_is_local: bool = False
+    reasoner: LanguageModel | None = None
+    local_reasoner: LlamaCpp | None = None
+    remote_agent: RemoteAgent | None = None
+    reasoner_was_chosen: bool = False  # so it is wanted even with no tools
 
 
 def split_names(names: str) -> list[str]:
@@ -97,7 +101,7 @@ class _Builder:
                 settings.voice, self._scheduler, base_url=settings.tts_url, library=settings.voice_library
             )
         )
-        return Models(
+        models = Models(
             detector=self._own(Silero()).detector,
             asr=given("asr") or self._own(self._recogniser()),
             talker=talker,
@@ -105,6 +109,32 @@ class _Builder:
             scorer=scorer,
             prefilled=local_talker or prefilled,
             talker_is_local=local_talker is not None,
+        )
+        if reasoner := given("reasoner"):
+            return replace(models, reasoner=reasoner, reasoner_was_chosen=True)
+        if settings.reasoner or getattr(agent, "tools", None) or getattr(agent, "for_call", None):
+            return self._with_reasoner(models, talker_is_object=talker_name is None)
+        return models
+
+    def _with_reasoner(self, models: Models, *, talker_is_object: bool) -> Models:
+        settings = self._settings
+        if settings.reasoner and settings.reasoner.startswith("hermes:"):
+            remote: Any = self._own(make_hosted(settings.reasoner, base_url=settings.reasoner_url))
+            return replace(models, remote_agent=remote)
+        if not settings.reasoner and talker_is_object:
+            return replace(models, reasoner=models.talker)
+        names = settings.reasoner or settings.talker
+        url = settings.reasoner_url or (None if settings.reasoner else settings.talker_url)
+        first, *fallbacks = split_names(names)
+        # A local reasoner is driven by grammars and a hosted one by tool calls, so neither can stand in.
+        alike = [name for name in fallbacks if name.startswith("local:") == first.startswith("local:")]
+        if settings.reasoner and alike != fallbacks:
+            raise AntiphonError("A reasoner's fallback list cannot mix local and hosted models")
+        return replace(
+            models,
+            reasoner=self._language_model(",".join([first, *alike]), url, "reasoner"),
+            local_reasoner=self._llamas.get(first),
+            reasoner_was_chosen=bool(settings.reasoner),
         )
 
     def _own(self, part: T) -> T:

@@ -39,11 +39,13 @@ class Pass:
         triples = list(zip(words, words[1:], words[2:], strict=False))
         return self.hit_cap or echoed_end or len(triples) - len(set(triples)) >= 3
 
-    @property
-    def invented(self) -> bool:
-        """No one sign is enough: a clipped "no" scores badly, and a real "thank you" looks like noise's."""
-        doubt = self.no_speech - self.log_probability
-        return (self.no_speech > 0.25 and doubt > 1.25) or doubt > 1.7 or not re.search(r"\w", self.text)
+    def invented(self, voiced: float) -> bool:
+        """No one sign is enough: a real word can score badly, and noise can come out as a sure "thank you".
+
+        So the surer the VAD was of a voice, the more doubt Whisper is allowed.
+        """
+        allowed = float(np.interp(voiced, [0.5, 0.85], [0.6, 2.4]))
+        return self.no_speech - self.log_probability > allowed or not re.search(r"\w", self.text)
 
 
 class WhisperEngine:
@@ -60,11 +62,11 @@ class WhisperEngine:
             return "".join(segment.text for segment in segments).strip()
         window = min(FULL_WINDOW, max(SHORTEST_WINDOW, len(audio) / LISTENING_RATE + PADDING))
         result = self._decode(audio, hints, window)
-        if result.loops and not result.invented and window < FULL_WINDOW:
+        if result.loops and not result.invented(hints.voiced) and window < FULL_WINDOW:
             if not hints.urgent:
                 return ""
             result = self._decode(audio, hints, FULL_WINDOW)
-        return "" if result.invented else result.text
+        return "" if result.invented(hints.voiced) else result.text
 
     def _decode(self, audio: Audio, hints: Hints, window: float) -> Pass:
         tokenizer = self._tokenizer(hints.language)

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Protocol
 
 from antiphon.errors import first_line
-from antiphon.events import CallEnded, Event, Failed, Publish, new_id
+from antiphon.events import CallEnded, Event, Failed, Notice, Publish, new_id
 from antiphon.pipeline.trace import Tracer
+from antiphon.reasoning.tools import CallInfo
 from antiphon.voice.audio import Audio
 from antiphon.voice.echo import EchoGuard
 from antiphon.voice.playout import Output, Playout
@@ -28,6 +29,9 @@ class Mode(Protocol):
 
     def handle(self, event: Event) -> None: ...
 
+    def check_room(self) -> None:
+        """Raises AntiphonError if it cannot take another outside event now."""
+
     async def run(self) -> None:
         """Runs until the call cancels it."""
 
@@ -37,13 +41,20 @@ class _Over(Exception):
 
 
 class Call:
-    def __init__(self, output: Output, transport: str, *, expect_echo: bool = False) -> None:
+    def __init__(
+        self,
+        output: Output,
+        transport: str,
+        parameters: Mapping[str, str] | None = None,
+        *,
+        expect_echo: bool = False,
+    ) -> None:
         self.id, self.transport = new_id("call"), transport
+        self.info = CallInfo(self.id, transport, dict(parameters or {}))
         self.tasks = asyncio.TaskGroup()
         self.echo = EchoGuard(expect_echo)
         self.playout = Playout(self, self.clock, self.publish, self.tasks)
         self.ended = asyncio.Event()
-        self.end_reason = ""
         self._output = output
         self._began = asyncio.get_running_loop().time()
         self._readers: list[Publish] = [Tracer(self.publish).read]
@@ -75,6 +86,11 @@ class Call:
         if self._mode:
             self._mode.hear(audio)
 
+    def notify(self, notice: Notice) -> None:
+        if self._mode:
+            self._mode.check_room()
+        self.publish(notice)
+
     def play(self, frame: Audio) -> None:
         self.echo.played(frame)
         self._output.play(frame)
@@ -83,7 +99,7 @@ class Call:
         self._output.flush()
 
     def end(self, reason: str) -> None:
-        self.end_reason = self.end_reason or reason
+        self.info.end_reason = self.info.end_reason or reason
         self.ended.set()
 
     @asynccontextmanager
@@ -103,7 +119,7 @@ class Call:
         except* Exception as failures:
             log.error("%s failed", self.id, exc_info=failures)
             self.publish(Failed(self.clock(), f"The call failed: {first_line(failures)}"))
-            self.end_reason = "error"
+            self.info.end_reason = "error"
         finally:
             self.end("caller_left")
-            self.publish(CallEnded(self.clock(), self.end_reason))
+            self.publish(CallEnded(self.clock(), self.info.end_reason))

@@ -5,25 +5,19 @@ import math
 from contextlib import suppress
 
 from antiphon import events
-from antiphon.agent import Agent
 from antiphon.events import Acoustic, Event
 from antiphon.models.protocols import Hints, ModelError
-from antiphon.models.registry import Models
 from antiphon.pipeline import floor_actions as do
 from antiphon.pipeline.call import Call
+from antiphon.pipeline.cast import Cast
 from antiphon.pipeline.floor import Floor, ReplyEnding
 from antiphon.pipeline.listener import Listener
 from antiphon.pipeline.lookahead import Lookahead
 from antiphon.pipeline.patience import Expectation, expectation_after
 from antiphon.pipeline.reply import Reply
-from antiphon.pipeline.speaker import Speaker
-from antiphon.reasoning.conversation import Conversation
-from antiphon.reasoning.history import Item
+from antiphon.reasoning.history import Item, Turn
 from antiphon.reasoning.script import Script
-from antiphon.reasoning.talker import Answer
-from antiphon.settings import Settings
 from antiphon.voice.audio import Audio
-from antiphon.voice.lexicon import load_lexicon
 from antiphon.voice.playout import Track
 
 
@@ -32,19 +26,12 @@ class Cascade:
     can_truncate = True
     takes_results = True
 
-    def __init__(self, call: Call, agent: Agent, settings: Settings, models: Models) -> None:
+    def __init__(self, call: Call, cast: Cast) -> None:
+        agent, settings, models = cast.agent, cast.settings, cast.models
         self._call, self._settings = call, settings
-        self._lexicon = load_lexicon(settings.language)
-        self._lines = self._lexicon.lines | dict(agent.lines)
+        self._lexicon, self._lines, self._speaker = cast.lexicon, cast.lexicon.lines, cast.speaker
         self._floor = Floor(settings, self._lexicon)
-        self._speaker = Speaker(
-            models.voice,
-            language=settings.language,
-            pronunciations=agent.pronunciations,
-            early_phrase=settings.early_phrase,
-        )
-        style = f"{self._speaker.marker_prompt} {self._lines['language']}"
-        self._conversation = Conversation(call.id, models, agent.instructions, style)
+        self._conversation = cast.conversation(call)
         self._history, self._talker = self._conversation.history, self._conversation.talker
         self._lookahead = Lookahead(call, models, self._talker, prefill=settings.prefill)
         hints = Hints(settings.language, tuple(agent.vocabulary))
@@ -62,6 +49,7 @@ class Cascade:
 
     async def run(self) -> None:
         self._call.tasks.create_task(self._listener.run())
+        self._conversation.start()
         if self._greeting:
             self._call.publish(events.ReplyRequested(self._call.clock()))
         else:
@@ -77,7 +65,10 @@ class Cascade:
                     self._call.publish(events.Tick(self._call.clock()))
         finally:
             self._end_reply(whole=False)
-            self._lookahead.close()
+            await self._conversation.close()
+
+    def check_room(self) -> None:
+        self._conversation.check_room()
 
     def handle(self, event: Event) -> None:
         self._observe(event)
@@ -100,17 +91,23 @@ class Cascade:
             case events.VoiceStarted(at):
                 self._call.publish(Acoustic(at, "speech_start"))
                 self._lookahead.stop_scoring()
+                self._conversation.caller_stirred()
             case events.VoicePaused(at):
                 self._call.publish(Acoustic(at, "speech_end"))
-            case events.Partial(at, words) | events.Heard(at, words) if self._floor.holder == "caller":
+            case events.Partial(at, words) | events.Heard(at, words) if (
+                words and self._floor.holder == "caller"
+            ):
                 text = self._floor.turn_text(words)
                 self._call.publish(events.TurnProgressed(at, self._turn_id, text))
                 if isinstance(event, events.Partial):
                     self._lookahead.prefill(text.rpartition(" ")[0])  # the last word may be half said
-            case events.Typed(_, item_id, text):
+            case events.Typed(at, item_id, text):
                 if reply and reply.committed:  # or its played part would come after the new message
                     self._end_reply(whole=False)
-                self._history.add(Item("caller", text, item_id, typed=True))
+                self._conversation.caller_stirred()
+                self._conversation.add_turn(item_id, Turn(text, at, at, typed=True))
+            case events.Notice():
+                self._conversation.notice(event)
             case events.InstructionsSet(_, instructions):
                 self._conversation.instruct(instructions)
                 self._lookahead.prefill()
@@ -131,7 +128,7 @@ class Cascade:
             case do.Score(text):
                 self._lookahead.score(text, self._listener.transcript.audio)
             case do.Draft(number, turn):
-                self._begin_reply(number, self._talker.answer(turn.text))
+                self._begin_reply(number, self._conversation.answer(turn))
             case do.Commit(number, turn):
                 self._commit(number, turn, now)
             case do.Dismiss(kind, text):
@@ -141,8 +138,11 @@ class Cascade:
                     publish(events.TurnDismissed(now, self._turn_id))
                 self._turn_id = ""
             case do.Speak(number, reason):
-                self._begin_reply(number, self._script_for(reason))
-                self._play(drafted=False)
+                if script := self._script_for(reason):
+                    self._begin_reply(number, script)
+                    self._play(drafted=False)
+                else:  # what was owed has just been superseded
+                    publish(events.CancelRequested(now))
             case do.Drop(_, interrupted):
                 was_heard = self._reply and self._reply.track.heard
                 self._end_reply(whole=False)
@@ -152,7 +152,7 @@ class Cascade:
                 item_ids = [self._answered_id, *([self._reply.item_id] if self._reply else [])]
                 self._end_reply(whole=False)
                 for item_id in item_ids:
-                    self._history.delete(item_id)
+                    self._conversation.withdraw(item_id)
                     publish(events.ItemWithdrawn(now, item_id))
             case do.SetPlayout(to):
                 getattr(self._call.playout, to)()
@@ -161,27 +161,30 @@ class Cascade:
             case do.Murmur():
                 self._call.tasks.create_task(self._murmur())
 
-    def _script_for(self, reason: str) -> Script:
+    def _script_for(self, reason: str) -> Script | None:
+        if reason == "owed":
+            return self._conversation.owed()
         if reason != "requested":
             return Script(self._lines[reason], hangs_up=reason == "goodbye")
         greeting, self._greeting = self._greeting, None
-        return Script(greeting) if greeting and not self._history.items else self._talker.answer(None)
+        return Script(greeting) if greeting and not self._history.items else self._conversation.answer()
 
-    def _commit(self, number: int | None, turn: do.Turn, now: float) -> None:
-        answer, draft = self._talker.answer(turn.text), self._reply and self._reply.script
-        drafted = isinstance(draft, Answer) and draft.request == answer.request
+    def _commit(self, number: int | None, turn: Turn, now: float) -> None:
+        answer = self._conversation.answer(turn)
+        drafted = self._reply is not None and self._reply.script.stands_for(answer)
         if not drafted:
             self._end_reply(whole=False)
         self._listener.forget(was_caller=not turn.faint)
         self._answered_id, self._turn_id = self._turn_id, ""
-        self._history.add(Item("caller", turn.text, self._answered_id))
+        self._conversation.add_turn(self._answered_id, turn)
         self._call.publish(
             events.TurnCommitted(now, self._answered_id, turn.text, turn.last_sound, turn.wait)
         )
-        if number is not None:
-            if not drafted:
-                self._begin_reply(number, answer)
-            self._play(drafted=drafted)
+        if number is None:
+            return self._conversation.begin(None)
+        if not drafted:
+            self._begin_reply(number, answer)
+        self._play(drafted=drafted)
 
     def _begin_reply(self, number: int, script: Script) -> None:
         self._lookahead.stop()
@@ -190,6 +193,7 @@ class Cascade:
     def _play(self, *, drafted: bool) -> None:
         assert self._reply
         self._reply.commit(drafted=drafted, holding_after=self._settings.holding_after)
+        self._conversation.begin(self._reply.script)
 
     def _end_reply(self, *, whole: bool) -> None:
         reply, self._reply = self._reply, None
@@ -201,11 +205,9 @@ class Cascade:
             return
         if not whole:
             self._call.playout.stop()
-        # The model's own spelling, markers and all, is what its cache holds.
-        said = "".join(reply.script.pieces) if whole and reply.is_as_written else reply.track.heard.strip()
-        if said:
-            self._history.add(Item("agent", said, reply.item_id, cut=not whole))
-        reply.script.ended(reply.track.heard, whole=whole)
+        self._conversation.ended(
+            reply.script, reply.item_id, reply.track.heard, whole=whole, as_written=reply.is_as_written
+        )
         if whole:
             self._lookahead.prefill()
 

@@ -27,20 +27,23 @@ from antiphon.events import (
     PlaybackStarted,
     ReplyRequested,
     Scored,
+    SoundStarted,
     Typed,
     VoicePaused,
     VoiceStarted,
 )
 from antiphon.pipeline import floor_actions as do
 from antiphon.pipeline import patience
-from antiphon.pipeline.floor_actions import Action, Turn
+from antiphon.pipeline.floor_actions import Action
 from antiphon.pipeline.patience import Expectation
+from antiphon.reasoning.history import Turn
 from antiphon.settings import Settings
 from antiphon.voice.lexicon import Lexicon, split_words
 
 PAUSE_AFTER = 0.28  # an overlapping voice ducks the reply at once, and pauses it after this long
 MERGE_WITHIN = 0.5  # a voice this soon after the reply began is the same turn going on
-WORDLESS_AFTER = 1.6  # an overlap with no words by now is a noise
+UNDECIDED_LIMIT = 5.0  # the longest that a reply stays paused under an unbroken voice
+STARTLE, BETWEEN_STARTLES = 0.4, 3.0  # a sound that may become a voice ducks the reply for this long
 SHORTEST_INTERRUPTION = 0.6  # for a language with no word lists
 DRAFT_GRACE = 1.5  # how long past the wait a commit is held for the draft's audio
 GAP, GAP_AFTER_QUESTION = 0.3, 2.5  # the silence before the agent brings something up
@@ -101,6 +104,8 @@ class Speaking:
     answers: Speech | None = None
     audible_at: float = math.inf
     ending: ReplyEnding | None = None
+    startled_at: float = -math.inf
+    ducked: bool = False
 
 
 @dataclass
@@ -109,6 +114,7 @@ class Overlapped:
     speech: Speech
     playout: Literal["duck", "pause", "resume", "finished"]
     over_last_words: bool
+    since: float  # when this stretch of sound began
     paused_at: float | None = None
 
 
@@ -136,7 +142,7 @@ class Floor:
             case Idle(), VoiceStarted(at):
                 self.state = Listening(Speech(at, self.expects))
                 return [do.OpenTurn()]
-            case Listening(speech), Partial(_, text):
+            case Listening(speech), Partial(_, text) if text:
                 speech.words = text
             case Listening(speech), VoicePaused(at):
                 self.state = Waiting(speech, at)
@@ -153,8 +159,17 @@ class Floor:
                 state.ready = True
             case Speaking(), VoiceStarted(at):
                 return self._overlap(state, at)
-            case Overlapped(), VoiceStarted():
+            case Speaking(ending=None), SoundStarted(at) if at - state.startled_at > BETWEEN_STARTLES:
+                state.startled_at, state.ducked = at, True
+                return [do.SetPlayout("duck")]
+            case Overlapped(), VoiceStarted(at):
                 state.paused_at = None
+                if state.playout == "resume" and not state.over_last_words:
+                    state.playout, state.since = "duck", at
+                    return [do.SetPlayout("duck")]
+            case Overlapped(playout="pause", paused_at=None), Partial(_, ""):
+                state.playout = "resume"  # a long noise
+                return [do.SetPlayout("resume")]
             case Overlapped(), VoicePaused(at):
                 state.paused_at = at
             case Overlapped(), Partial(_, text) if self._is_surely_for_us(text):
@@ -214,16 +229,18 @@ class Floor:
                 if self._may_murmur(state):
                     return since + MURMUR_AFTER
                 return since + wait + (DRAFT_GRACE if draft and not ready else 0)
+            case Speaking(ducked=True, startled_at=startled_at):
+                return startled_at + STARTLE
             case Speaking(since=since):
                 return since + LONGEST_REPLY
-            case Overlapped(speech=speech, playout=playout, paused_at=paused_at):
+            case Overlapped(since=since, playout=playout, paused_at=paused_at):
                 if playout == "duck":
-                    return speech.started + PAUSE_AFTER
+                    return since + PAUSE_AFTER
                 if paused_at is not None:
                     return paused_at + ASR_LIMIT
                 if not self.lexicon.known:
-                    return speech.started + 2 * SHORTEST_INTERRUPTION
-                return speech.started + (WORDLESS_AFTER if playout == "pause" else ASR_LIMIT)
+                    return since + 2 * SHORTEST_INTERRUPTION
+                return since + (UNDECIDED_LIMIT if playout == "pause" else ASR_LIMIT)
 
     def tick(self, now: float) -> list[Action]:
         if now < self.deadline:
@@ -247,6 +264,9 @@ class Floor:
                 return [do.Murmur()]
             case Waiting():
                 return self._commit(state, now)
+            case Speaking(ducked=True):
+                state.ducked = False
+                return [do.SetPlayout("resume")]
             case Speaking():
                 return self._cut(now)
             case Overlapped(playout="duck"):
@@ -319,11 +339,12 @@ class Floor:
 
     def _overlap(self, state: Speaking, at: float) -> list[Action]:
         speech = Speech(at, self.expects)
-        if state.ending and not state.ending.hangs_up and not _goes_on(state, speech):
-            self.state = Overlapped(state, speech, "resume", over_last_words=True)
+        since, was_ducked, state.ducked = state.startled_at if state.ducked else at, state.ducked, False
+        if state.ending and not (state.ending.hangs_up or was_ducked) and not _goes_on(state, speech):
+            self.state = Overlapped(state, speech, "resume", over_last_words=True, since=since)
             return []
         playout: Literal["duck", "pause"] = "pause" if at < state.audible_at else "duck"
-        self.state = Overlapped(state, speech, playout, over_last_words=False)
+        self.state = Overlapped(state, speech, playout, over_last_words=False, since=since)
         return [do.SetPlayout(playout)]
 
     def _is_surely_for_us(self, partial: str) -> bool:

@@ -4,17 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from antiphon.events import AcousticKind
-
-
-@dataclass(frozen=True)
-class Turn:
-    """A caller's finished turn."""
-
-    text: str
-    started: float
-    last_sound: float
-    wait: float
-    faint: bool
+from antiphon.reasoning.history import Turn
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from antiphon.events import (
     Heard,
     Partial,
     Publish,
+    SoundStarted,
     StageEnded,
     VoicePaused,
     VoiceStarted,
@@ -23,6 +24,7 @@ from antiphon.pipeline.voice_gate import VAD_FRAME, VAD_SECONDS, VoiceGate
 from antiphon.settings import Settings
 from antiphon.voice.audio import LISTENING_RATE, RATE, Audio, Resampler, silence
 from antiphon.voice.echo import EchoGuard
+from antiphon.voice.lexicon import load_lexicon
 
 PAUSE = 0.08  # the final pass starts after this much silence, long before the turn is judged over
 PRE_ROLL = 12  # frames kept from before the voice was noticed; longer pauses shrink to this too
@@ -47,6 +49,7 @@ class Listener:
         self._vad, self._asr, self._hints, self._echo = vad, asr, hints, echo
         self._clock, self._publish, self._tasks = clock, publish, tasks
         self._partials = settings.partials
+        self._overlap_words = load_lexicon(settings.language).heard_over_the_agent
         serial = settings.fixed_silence and not settings.drafts
         self.gate = VoiceGate(settings.fixed_silence if serial and settings.fixed_silence else PAUSE)
         self.transcript = Transcript(asr, hints, tasks)
@@ -105,6 +108,8 @@ class Listener:
         else:
             self._pre_roll.append(frame)
         match self.gate.step(frame, chance, self._time):
+            case SoundStarted(at):
+                self._publish(SoundStarted(arrived + at - self._time))
             case VoiceStarted(at):
                 self.transcript.add(*self._pre_roll)
                 self._pre_roll.clear()
@@ -126,6 +131,12 @@ class Listener:
         if self._transcribing:
             self._transcribing.cancel()
 
+    async def _text(self, *, urgent: bool) -> str:
+        # Whisper reads a lone "uh-huh" as almost anything, unless it is told to expect one.
+        likely = self._overlap_words if self.gate.agent_speaking else ()
+        vocabulary = (*self._hints.vocabulary, *likely)
+        return await self.transcript.text(Hints(self._hints.language, vocabulary, self.gate.voiced, urgent))
+
     async def _transcribe_partials(self) -> None:
         await asyncio.sleep(
             BETWEEN_PARTIALS if len(self.transcript.audio) > LISTENING_RATE else FIRST_PARTIAL
@@ -134,18 +145,17 @@ class Listener:
             since = self._clock()
             try:
                 # Over the agent, the words decide whether it must stop, so they cannot wait for it.
-                text = await self.transcript.text(urgent=self.gate.agent_speaking)
+                text = await self._text(urgent=self.gate.agent_speaking)
             except ModelError:
                 return  # the final pass will report it
             self._publish(WorkedAhead(self._clock(), "partial", since))
-            if text:
-                self._publish(Partial(self._clock(), text))
+            self._publish(Partial(self._clock(), text))
             await asyncio.sleep(max(BETWEEN_PARTIALS, self._clock() - since))
 
     async def _transcribe_final(self) -> None:
         self._publish(StageEnded(self._clock(), "end_of_turn"))
         try:
-            text = await self.transcript.text(urgent=True)
+            text = await self._text(urgent=True)
         except ModelError as error:
             self._publish(Failed(self._clock(), f"Speech recognition failed: {error}"))
             text = ""

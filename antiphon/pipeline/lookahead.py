@@ -27,32 +27,32 @@ class Lookahead:
         self._prefilled = models.prefilled if prefill else None
         self._task: asyncio.Task[None] | None = None
         self._next_words: str | None = None
-        self._prefilling = False
+        self._prefilling = self._scoring = False
 
     def prefill(self, words: str = "") -> None:
         """Has the model read the history and these words. Only the latest request is kept."""
         self._next_words = words
-        if self._prefilled and not self._prefilling:
+        if self._prefilled and not (self._prefilling or self._scoring):
             self.stop()
             self._prefilling, self._next_words = True, words
             self._task = self._call.tasks.create_task(self._prefill())
 
     def score(self, words: str, audio: Audio) -> None:
         self.stop()
+        self._scoring = True
         self._task = self._call.tasks.create_task(self._score(words, audio))
 
     def stop_scoring(self) -> None:
-        if not self._prefilling:
+        if self._scoring:
             self.stop()
 
     def stop(self) -> None:
+        if self._scoring:  # given up on, but its time must still be accounted for
+            self._scoring = False
+            self._call.publish(StageEnded(self._call.clock(), "turn_score"))
         self._prefilling, self._next_words = False, None
         if self._task:
             self._task.cancel()
-
-    def close(self) -> None:
-        if self._models.prefilled:
-            self._models.prefilled.release(self._call.id)
 
     async def _prefill(self) -> None:
         assert self._prefilled
@@ -70,5 +70,6 @@ class Lookahead:
             with suppress(ModelError):
                 request = local_view(self._talker.request(words), self._models)
                 finished = await self._models.scorer.score(request, audio)
+        self._scoring = False
         self._call.publish(StageEnded(self._call.clock(), "turn_score"))
         self._call.publish(Scored(self._call.clock(), finished))

@@ -36,14 +36,13 @@ class Reply:
 
     @property
     def is_as_written(self) -> bool:
-        """Whether the track holds the script's text and nothing else."""
-        return bool(self.script.pieces) and not (self.failure or self._held or self.script.line)
+        """Whether the track holds the script and nothing else."""
+        return not (self.failure or self._held)
 
     def commit(self, *, drafted: bool, holding_after: float) -> None:
         self.committed = True
         self._call.publish(ReplyStarted(self._call.clock(), self.number, self.item_id, drafted))
         self._report_failure()
-        self.script.commit()
         self._call.playout.play(self.track)
         self._tasks.append(self._call.tasks.create_task(self._hold_the_line(holding_after)))
 

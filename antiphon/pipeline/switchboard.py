@@ -1,51 +1,91 @@
 """The set of live calls, and the warm models that they share."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 
 from antiphon.agent import Agent
-from antiphon.models.registry import Models
+from antiphon.errors import AntiphonError, first_line
+from antiphon.events import CallEnded, Failed
+from antiphon.models.registry import Models, open_models
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.cascade import Cascade
-from antiphon.pipeline.lookahead import local_view
-from antiphon.pipeline.speaker import Speaker
-from antiphon.reasoning.conversation import Conversation
+from antiphon.pipeline.cast import Cast
+from antiphon.reasoning.mcp_tools import open_tools
+from antiphon.reasoning.tools import call_users_function
 from antiphon.settings import Settings
-from antiphon.voice.lexicon import load_lexicon
 
-WARM_UP = "warm-up"
+log = logging.getLogger(__name__)
+
+HOOK_TIMEOUT = 30
+PER_CALL_SETTINGS = ("language", "timezone", "backchannels", "check_in_after", "hang_up_after")
 
 
 class Switchboard:
     def __init__(self, agent: Agent, settings: Settings, on_call: Callable[[Call], None]) -> None:
         self.agent, self.settings = agent, settings
         self.calls: dict[str, Call] = {}
-        self.models: Models | None = None  # set once they are warm
         self._on_call = on_call
+        self._cast: Cast | None = None
 
-    async def warm(self, models: Models) -> None:
-        """Caches the fixed lines and the system prompt, so that the first turn is as fast as any."""
-        agent, settings = self.agent, self.settings
-        lines = load_lexicon(settings.language).lines | dict(agent.lines)
-        speaker = Speaker(models.voice, language=settings.language, pronunciations=agent.pronunciations)
-        for line in filter(None, (agent.greeting, lines["holding"], lines["apology"])):
-            await speaker.line(line)
-        if models.prefilled:
-            style = f"{speaker.marker_prompt} {lines['language']}"
-            request = Conversation(WARM_UP, models, agent.instructions, style).talker.request("")
-            await models.prefilled.prefill(local_view(request, models), piece=256)
-            models.prefilled.release(WARM_UP)
-        self.models = models
+    @property
+    def ready(self) -> bool:
+        return self._cast is not None
+
+    @asynccontextmanager
+    async def open(self, models: Models | None = None) -> AsyncIterator[None]:
+        """Starts and warms the models and the tools, for the length of the block."""
+        async with AsyncExitStack() as exits:
+            tools = await exits.enter_async_context(open_tools(self.agent.tools))
+            models = models or await exits.enter_async_context(open_models(self.settings, self.agent))
+            cast = Cast(self.agent, self.settings, models, tools)
+            await cast.warm()
+            self._cast = cast
+            yield
 
     @asynccontextmanager
     async def answer(self, call: Call) -> AsyncIterator[None]:
-        """Runs the agent on a call for the length of the block."""
-        models = self.models
-        assert models
-        self.calls[call.id] = call
+        """Runs the agent on a call for the length of the block. Raises AntiphonError if it cannot."""
         self._on_call(call)
-        try:
-            async with call.live(lambda call: Cascade(call, self.agent, self.settings, models)):
+        async with AsyncExitStack() as exits:
+            cast = await self._cast_for(call, exits)
+            exits.push_async_callback(self._after, call, cast.agent.on_end or self.agent.on_end)
+            self.calls[call.id] = call
+            exits.callback(self.calls.pop, call.id)
+            async with call.live(lambda call: Cascade(call, cast)):
                 yield
-        finally:
-            del self.calls[call.id]
+
+    async def _cast_for(self, call: Call, exits: AsyncExitStack) -> Cast:
+        assert self._cast
+        if not self.agent.for_call:
+            return self._cast
+        try:
+            call.info.timezone = self.settings.timezone
+            async with asyncio.timeout(HOOK_TIMEOUT):
+                agent = await call_users_function(self.agent.for_call, call.info)
+            if not isinstance(agent, Agent):
+                raise AntiphonError(f"it returned {type(agent).__name__}, not an Agent")
+            own = {
+                name: getattr(agent, name) for name in PER_CALL_SETTINGS if getattr(agent, name) is not None
+            }
+            settings = Settings.model_validate(dict(self.settings) | own)
+            same_tools = agent.tools == self.agent.tools
+            tools = (
+                self._cast.tools if same_tools else await exits.enter_async_context(open_tools(agent.tools))
+            )
+        except Exception as error:
+            message = f"The agent for this call could not be made: {first_line(error)}"
+            call.publish(Failed(call.clock(), message))
+            call.publish(CallEnded(call.clock(), "error"))
+            raise AntiphonError(message) from error
+        return replace(self._cast, agent=agent, settings=settings, tools=tools)
+
+    async def _after(self, call: Call, hook: Callable[..., object] | None) -> None:
+        if hook:
+            try:
+                async with asyncio.timeout(HOOK_TIMEOUT):
+                    await call_users_function(hook, call.info)
+            except Exception:
+                log.exception("The agent's on_end failed for %s", call.id)

@@ -1,7 +1,6 @@
 """One turn's audio and words, of any length."""
 
 import asyncio
-from dataclasses import replace
 
 import numpy as np
 
@@ -31,14 +30,14 @@ class Transcript:
             head, self._frames = np.concatenate(self._frames[:cut]), self._frames[cut:]
             self._settled.append(self._tasks.create_task(self._settle(head)))
 
-    async def text(self, *, urgent: bool) -> str:
+    async def text(self, hints: Hints) -> str:
         settled, audio = list(self._settled), self.audio
         words = []
         for task in settled:
             if isinstance(stretch := await asyncio.shield(task), ModelError):
                 raise stretch
             words.append(stretch)
-        words.append(await self._asr.transcribe(audio, replace(self._hints, urgent=urgent)))
+        words.append(await self._asr.transcribe(audio, hints))
         return " ".join(filter(None, words))
 
     def close(self) -> None:

@@ -1,8 +1,9 @@
 """Turns the VAD's opinion of each frame into the moments when the caller's voice starts and pauses."""
 
 import math
+from collections import deque
 
-from antiphon.events import VoicePaused, VoiceStarted
+from antiphon.events import SoundStarted, VoicePaused, VoiceStarted
 from antiphon.voice.audio import LISTENING_RATE, Audio, level_db
 
 VAD_FRAME = 512
@@ -12,6 +13,7 @@ TAIL_DB = 30  # a voice has ended once it is this far below its peak
 FAINT_DB = 14  # a voice this far below the caller's may be someone else's
 FAINT_LIMIT = 0.45  # so long with nothing but such a voice is a pause
 FAINT_STANDS_OUT_AFTER = 2.5
+SUDDEN_DB, AUDIBLE_DB = 12, -48
 LONGER_THAN_A_COUGH = 20  # frames
 
 
@@ -23,6 +25,7 @@ class VoiceGate:
         self._pause_after = pause_after
         self._caller_db = -math.inf
         self._onset_frames = 0
+        self._recent_db: deque[float] = deque([0.0] * 12, maxlen=12)
         self._last_faint = -math.inf
         self.forget()
 
@@ -32,6 +35,7 @@ class VoiceGate:
             self._caller_db = self._peak_db
         self.speaking = False
         self._levels: list[float] = []
+        self._chances: deque[float] = deque(maxlen=150)
         self._last_sound = self._last_loud = -math.inf
 
     @property
@@ -39,12 +43,16 @@ class VoiceGate:
         """The level of the turn's vowels."""
         return sorted(self._levels)[len(self._levels) * 4 // 5] if self._levels else -math.inf
 
-    def step(self, frame: Audio, chance: float, end: float) -> VoiceStarted | VoicePaused | None:
+    def step(
+        self, frame: Audio, chance: float, end: float
+    ) -> SoundStarted | VoiceStarted | VoicePaused | None:
         """`end` is the time of the frame's last sample."""
         level, peak = level_db(frame), self._peak_db
         faint = level < (peak if len(self._levels) > LONGER_THAN_A_COUGH else self._caller_db) - FAINT_DB
         if not self.speaking:
-            return self._look_for_onset(level, chance, faint, end)
+            return self._look_for_onset(level, chance, faint, end) or self._look_for_sound(level, end)
+        if level > peak - FAINT_DB:
+            self._chances.append(chance)
         if chance >= SUSTAIN and level > peak - TAIL_DB:
             quarters = [level_db(quarter) > peak - TAIL_DB for quarter in frame.reshape(4, -1)[::-1]]
             self._last_sound = end - (quarters.index(True) if any(quarters) else 0) * VAD_SECONDS / 4
@@ -79,7 +87,20 @@ class VoiceGate:
         self.speaking, self._onset_frames = True, 0
         self._last_sound = self._last_loud = end
         self._levels = self._levels or [level]
+        self._chances.append(chance)
         return VoiceStarted(started)
+
+    def _look_for_sound(self, level: float, end: float) -> SoundStarted | None:
+        """Two frames well above all that came just before."""
+        self._recent_db.append(level)
+        *before, _, previous, _ = self._recent_db
+        sudden = min(previous, level) > max(max(before) + SUDDEN_DB, AUDIBLE_DB, self._caller_db - 20)
+        return SoundStarted(end - 2 * VAD_SECONDS) if sudden and self.agent_speaking else None
+
+    @property
+    def voiced(self) -> float:
+        """The VAD's mean opinion of the turn's louder frames."""
+        return sum(self._chances) / max(len(self._chances), 1)
 
     @property
     def faint(self) -> bool:

@@ -4,24 +4,48 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from antiphon.events import new_id
+from antiphon.reasoning.script import Author
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A caller's turn, spoken or typed."""
+
+    text: str
+    started: float
+    last_sound: float
+    wait: float = 0
+    faint: bool = False
+    typed: bool = False
 
 
 @dataclass(frozen=True)
 class Item:
     # A status is a note to the talker that the caller never hears.
-    role: Literal["caller", "agent", "status"]
+    author: Literal["caller", "status"] | Author
     text: str
     id: str = field(default_factory=lambda: new_id("item"))
     cut: bool = False
     typed: bool = False
+    label: str = ""
+    written: str = ""  # the talker's own spelling, markers and all, which is what its cache holds
 
 
 class History:
-    def __init__(self) -> None:
+    def __init__(self, transcript: list[tuple[str, str]]) -> None:
+        """`transcript` is kept in step, for an agent's own code to read."""
         self.items: list[Item] = []
+        self._transcript = transcript
 
     def add(self, item: Item) -> None:
         self.items.append(item)
+        self._transcript += _spoken([item])
 
     def delete(self, item_id: str) -> None:
         self.items = [item for item in self.items if item.id != item_id]
+        self._transcript[:] = _spoken(self.items)
+
+
+def _spoken(items: list[Item]) -> list[tuple[str, str]]:
+    heard = [item for item in items if item.author != "status" and item.text]
+    return [("caller" if item.author == "caller" else "agent", item.text) for item in heard]

@@ -1,6 +1,10 @@
 """What a reply is to say."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
+from typing import Literal
+
+# Whose words they are. An aside, such as "One moment", adds nothing to the conversation.
+Author = Literal["talker", "reasoner", "line", "aside"]
 
 
 class Script:
@@ -9,18 +13,32 @@ class Script:
     Reading a script has no effect on the call. Effects belong in `commit` and `ended`.
     """
 
-    def __init__(self, line: str = "", *, hangs_up: bool = False) -> None:
+    asks_consent = False
+
+    def __init__(
+        self,
+        line: str = "",
+        author: Author = "line",
+        *,
+        hangs_up: bool = False,
+        effect: Callable[[], None] = lambda: None,
+    ) -> None:
         self.line = line  # read once the stream is over, so the stream may still choose it
-        self.hangs_up = hangs_up
-        self.asks_consent = False
-        self.pieces: list[str] = []
+        self.author, self.hangs_up, self._effect = author, hangs_up, effect
+        self.pieces: list[str] = []  # the text streamed so far
+        self.label = ""  # what the talker wrote before it, to say who should answer
 
     async def text(self) -> AsyncGenerator[str, None]:
         for piece in self.pieces:
             yield piece
 
+    def stands_for(self, other: "Script") -> bool:
+        """Whether this draft can be played in place of a script made just now."""
+        return False
+
     def commit(self) -> None:
         """It has been given the floor."""
+        self._effect()
 
     def ended(self, heard: str, *, whole: bool) -> None:
         """It has been played, or cut after `heard`."""

@@ -13,9 +13,10 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from antiphon.errors import AntiphonError
+from antiphon.events import Notice
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.server.access import SameOriginOnly, refusal
-from antiphon.server.client_events import SessionConfig
+from antiphon.server.client_events import OutsideEvent, SessionConfig
 from antiphon.server.connections import WebRtcCall, WebSocketCall
 from antiphon.server.realtime import describe
 
@@ -60,29 +61,40 @@ def create_app(switchboard: Switchboard) -> FastAPI:
 
     @app.get("/readyz")
     async def readiness() -> Response:
-        return JSONResponse({"status": "ready"}) if switchboard.models else refusal(503, WARMING_UP)
+        return JSONResponse({"status": "ready"}) if switchboard.ready else refusal(503, WARMING_UP)
 
     @app.websocket("/v1/realtime")
     async def websocket_call(socket: WebSocket) -> None:
-        if not switchboard.models:
+        if not switchboard.ready:
             await socket.send_denial_response(refusal(503, WARMING_UP))
             return
         # Browsers cannot set headers, so they offer their key as a subprotocol beside this one.
         await socket.accept("realtime" if "realtime" in socket.scope["subprotocols"] else None)
-        await WebSocketCall(socket, switchboard, extended=socket.query_params.get("antiphon") == "1").run()
+        await WebSocketCall(socket, switchboard).run()
 
     @app.post("/v1/realtime/calls")
     async def webrtc_call(request: Request) -> Response:
-        if not switchboard.models:
+        if not switchboard.ready:
             return refusal(503, WARMING_UP)
         offer, session = await _read_offer(request)
-        connection = WebRtcCall(switchboard, extended=request.query_params.get("antiphon") == "1")
+        connection = WebRtcCall(switchboard, request.query_params)
         answer = await connection.peer.answer(offer)
         task = asyncio.create_task(connection.run(session))
         webrtc_calls.add(task)
         task.add_done_callback(webrtc_calls.discard)
         location = f"/v1/realtime/calls/{connection.call.id}"
         return Response(answer, 201, {"Location": location}, media_type="application/sdp")
+
+    @app.post("/v1/calls/{call_id}/events")
+    async def push_event(call_id: str, request: Request) -> Response:
+        event = OutsideEvent.model_validate_json(await request.body())
+        if not (call := switchboard.calls.get(call_id)):
+            return refusal(404, f"There is no live call {call_id}")
+        try:
+            call.notify(Notice(call.clock(), **event.model_dump()))
+        except AntiphonError as error:
+            return refusal(429, str(error))
+        return JSONResponse({"status": "accepted"}, 202)
 
     return app
 

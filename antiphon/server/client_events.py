@@ -1,8 +1,8 @@
-"""The Realtime events that a client may send, and what each must hold."""
+"""The events that a client may send, and what each must hold."""
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, StringConstraints, TypeAdapter
+from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, field_validator
 
 LONGEST_TEXT = 32_000
 
@@ -61,6 +61,23 @@ class ItemCreate(BaseModel):
 
 class ResponseCommand(BaseModel):
     type: Literal["response.create", "response.cancel"]
+
+
+class OutsideEvent(BaseModel, extra="forbid"):
+    """The body of `POST /v1/calls/{id}/events`."""
+
+    source: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+    channel: Annotated[str, StringConstraints(max_length=100)] = "webhook"
+    content: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
+    context: Annotated[str, StringConstraints(max_length=4000)] = ""
+    handling: Literal["cancel", "queue", "parallel"] | None = None
+
+    @field_validator("source")
+    @classmethod
+    def _not_the_caller(cls, source: str) -> str:
+        if source.lower() in ("caller", "antiphon"):
+            raise ValueError("an outside event cannot speak for the caller or the agent")
+        return source
 
 
 ClientEvent = SessionUpdate | AudioAppend | ItemCreate | ResponseCommand

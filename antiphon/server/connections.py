@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -21,13 +22,11 @@ MOST_EARLY_MESSAGES = 64
 
 
 class WebSocketCall:
-    def __init__(self, socket: WebSocket, switchboard: Switchboard, *, extended: bool) -> None:
+    def __init__(self, socket: WebSocket, switchboard: Switchboard) -> None:
         self._socket, self._switchboard = socket, switchboard
         self._unsent: asyncio.Queue[str] = asyncio.Queue(MOST_UNSENT)
-        self._call = Call(self, "websocket")
-        self._session = RealtimeSession(
-            self._call, switchboard.agent.instructions, self._send, extended=extended
-        )
+        self._call = Call(self, "websocket", socket.query_params)
+        self._session = RealtimeSession(self._call, switchboard.agent.instructions, self._send)
 
     def play(self, frame: Audio) -> None:
         self._session.outgoing.audio(frame)
@@ -37,10 +36,13 @@ class WebSocketCall:
 
     async def run(self) -> None:
         call = self._call
-        async with self._switchboard.answer(call):
-            call.tasks.create_task(self._read())
-            call.tasks.create_task(self._write())
-            await call.ended.wait()
+        try:
+            async with self._switchboard.answer(call):
+                call.tasks.create_task(self._read())
+                call.tasks.create_task(self._write())
+                await call.ended.wait()
+        except AntiphonError as error:
+            log.warning("%s: %s", call.id, error)
         with suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
             async with asyncio.timeout(1):
                 while not self._unsent.empty():
@@ -66,13 +68,11 @@ class WebSocketCall:
 
 
 class WebRtcCall:
-    def __init__(self, switchboard: Switchboard, *, extended: bool) -> None:
+    def __init__(self, switchboard: Switchboard, parameters: Mapping[str, str]) -> None:
         self._switchboard = switchboard
         self.peer = WebRtcPeer(switchboard.settings.host, self._hear, self._receive)
-        self.call = Call(self.peer, "webrtc")
-        self._session = RealtimeSession(
-            self.call, switchboard.agent.instructions, self.peer.send, extended=extended
-        )
+        self.call = Call(self.peer, "webrtc", parameters)
+        self._session = RealtimeSession(self.call, switchboard.agent.instructions, self.peer.send)
         self._early: list[str | bytes] | None = []  # messages from before the agent is on the line
 
     async def run(self, session: SessionConfig | None) -> None:

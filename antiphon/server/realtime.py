@@ -19,9 +19,9 @@ PCM = {"type": "audio/pcm", "rate": 24000}
 
 
 class RealtimeSession:
-    def __init__(self, call: Call, instructions: str, send: Callable[[str], None], *, extended: bool) -> None:
+    def __init__(self, call: Call, instructions: str, send: Callable[[str], None]) -> None:
         self._call, self._instructions = call, instructions
-        self.outgoing = ServerEvents(send, extended=extended)
+        self.outgoing = ServerEvents(send, extended=call.info.parameters.get("antiphon") == "1")
         call.subscribe(self.outgoing.read)
         self._send_session("session.created")
 
@@ -81,8 +81,10 @@ def describe(error: ValidationError) -> tuple[str, str | None, str]:
         return "invalid_json", None, problem["msg"]
     if problem["type"] == "union_tag_invalid":
         return "invalid_event", "type", f"Unsupported event type {problem['ctx']['tag'][:100]!r}"
+    if problem["type"] == "union_tag_not_found":
+        return "invalid_event", "type", "An event must have a 'type'"
     if not problem["loc"]:
-        return "invalid_event", "type", "An event must be a JSON object with a 'type'"
+        return "invalid_event", None, "An event must be a JSON object"
     field = ".".join(str(part) for part in problem["loc"] if "." not in str(part))
     if field.endswith("tools"):
         return "invalid_value", field, "Client-side tools are not supported: give them to the Agent"

@@ -10,7 +10,6 @@ import uvicorn
 
 from antiphon.agent import Agent
 from antiphon.errors import AntiphonError
-from antiphon.models.registry import open_models
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.server.access import is_loopback
 from antiphon.server.app import create_app
@@ -57,7 +56,7 @@ async def serve(
         server = _Server(config)
         serving = asyncio.create_task(server.serve([listener]))
         try:
-            await switchboard.warm(await exits.enter_async_context(open_models(settings, agent)))
+            await exits.enter_async_context(switchboard.open())
             on_ready()
             await asyncio.shield(serving)
         finally:

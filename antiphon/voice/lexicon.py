@@ -45,9 +45,11 @@ def made_of(words: list[str], *lists: Phrases) -> bool:
 @dataclass(frozen=True)
 class Lexicon:
     lines: dict[str, str]  # what the agent says without asking a model
+    calendar: dict[str, list[str]]
     known: bool = False
     digit_words: dict[str, int] = field(default_factory=dict)  # how many digits each stands for
     number_words: dict[str, int] = field(default_factory=dict)  # as in "the six-digit code"
+    heard_over_the_agent: list[str] = field(default_factory=list)
     backchannels: Phrases = field(default_factory=Phrases)
     stops: Phrases = field(default_factory=Phrases)
     cancels: Phrases = field(default_factory=Phrases)
@@ -62,6 +64,7 @@ class Lexicon:
     asks_number: Phrases = field(default_factory=Phrases)
     asks_spelling: Phrases = field(default_factory=Phrases)
     digit_nouns: Phrases = field(default_factory=Phrases)
+    claims: Phrases = field(default_factory=Phrases)
     phone_digits: int = 10
 
     def is_backchannel(self, text: str) -> bool:
@@ -89,10 +92,10 @@ class Lexicon:
 
 @functools.cache
 def load_lexicon(language: str) -> Lexicon:
-    """A language with no file gets empty lists, and English lines."""
+    """A language with no file gets empty lists, and English lines and day names."""
     file = files(__package__) / "lexicons" / f"{language}.toml"
     if not file.is_file():
-        return Lexicon(load_lexicon("en").lines)
+        return Lexicon(load_lexicon("en").lines, load_lexicon("en").calendar)
     data = tomllib.loads(file.read_text(encoding="utf-8"))
     lists = {name: Phrases(value) for name, value in data.items() if isinstance(value, str)}
     data.update(lists)

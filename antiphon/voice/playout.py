@@ -24,6 +24,14 @@ class Output(Protocol):
     def flush(self) -> None: ...
 
 
+class NoOutput:
+    def play(self, frame: Audio) -> None:
+        pass
+
+    def flush(self) -> None:
+        pass
+
+
 class Track:
     """One reply's audio. It is silent until playout is given it, which is what makes a draft safe."""
 

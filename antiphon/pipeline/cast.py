@@ -1,0 +1,65 @@
+"""An agent made ready for calls: its settings, models, tools, words and voice."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from antiphon.agent import Agent
+from antiphon.models.registry import Models
+from antiphon.pipeline.call import Call
+from antiphon.pipeline.lookahead import local_view
+from antiphon.pipeline.speaker import Speaker
+from antiphon.reasoning.backstage import Backstage
+from antiphon.reasoning.conversation import Conversation
+from antiphon.reasoning.tools import Tool
+from antiphon.settings import Settings
+from antiphon.voice.lexicon import Lexicon, load_lexicon
+from antiphon.voice.playout import NoOutput
+
+WARM_UP_PIECE = 256
+
+
+@dataclass(frozen=True)
+class Cast:
+    agent: Agent
+    settings: Settings
+    models: Models
+    tools: list[Tool]
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        lexicon = load_lexicon(self.settings.language)
+        return replace(lexicon, lines=lexicon.lines | dict(self.agent.lines))
+
+    @cached_property
+    def speaker(self) -> Speaker:
+        return Speaker(
+            self.models.voice,
+            language=self.settings.language,
+            pronunciations=self.agent.pronunciations,
+            early_phrase=self.settings.early_phrase,
+        )
+
+    def conversation(self, call: Call) -> Conversation:
+        call.info.timezone = self.settings.timezone
+        backstage = Backstage(call.info, self.tools, self.lexicon, call.clock, call.publish, call.tasks)
+        wanted = self.settings.markers
+        markers = (
+            self.speaker.marker_prompt
+            if wanted or (wanted is None and not self.models.talker_is_local)
+            else ""
+        )
+        style = f"{markers} {self.lexicon.lines['language']}".strip()
+        return Conversation(backstage, self.models, self.agent.instructions, style)
+
+    async def warm(self) -> None:
+        """Caches the fixed lines and each role's prompt, so that the first turn is as fast as any."""
+        lines, models = self.lexicon.lines, self.models
+        conversation = self.conversation(Call(NoOutput(), "warm-up"))
+        acknowledgement = lines["acknowledge"] if conversation.talker.routes else None
+        for line in filter(None, (self.agent.greeting, lines["holding"], lines["apology"], acknowledgement)):
+            await self.speaker.line(line)
+        if models.prefilled:
+            await models.prefilled.prefill(local_view(conversation.talker.request(""), models), WARM_UP_PIECE)
+        if models.local_reasoner and (opening := conversation.reasoner_opening()):
+            await models.local_reasoner.prefill(opening, WARM_UP_PIECE)
+        await conversation.close()

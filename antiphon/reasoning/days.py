@@ -1,0 +1,59 @@
+"""Days as callers name them, worked out in code from today's date in the agent's zone."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from antiphon.voice.lexicon import Lexicon, split_words
+
+
+@dataclass(frozen=True)
+class Calendar:
+    today: date
+    lexicon: Lexicon
+
+    def resolve(self, said: str) -> date:
+        """The next day that fits. Raises ValueError rather than guess."""
+        if iso := re.search(r"\d{4}-\d\d-\d\d", said):
+            return date.fromisoformat(iso[0])
+        words, calendar = split_words(said), self.lexicon.calendar
+        weekday, month = (_index(calendar[names], words) for names in ("weekdays", "months"))
+        numbers = [int(number) for number in re.findall(r"\b(\d+)(?:st|nd|rd|th)?\b(?![:/])", said.lower())]
+        numbers = numbers or [self._ordinal(words)]
+        if numbers[0] and (month is not None or re.search(r"\d(st|nd|rd|th)\b", said)):
+            day = self._day_of_month(month, numbers)
+            if weekday not in (None, day.weekday()):
+                raise ValueError(f"{said!r} is not a real day: that date is {self.say(day)}")
+            return day
+        if weekday is not None:
+            if _index(calendar["next_week"], words) is not None:
+                return self.today + timedelta(7 - self.today.weekday() + weekday)
+            return self.today + timedelta((weekday - self.today.weekday() - 1) % 7 + 1)
+        if (ahead := _index(calendar["from_today"], words)) is not None:
+            return self.today + timedelta(ahead)
+        raise ValueError(f"{said!r} does not name one day")
+
+    def say(self, day: date) -> str:
+        """With its weekday, so that a caller will notice a wrong one."""
+        calendar = self.lexicon.calendar
+        weekday, month = calendar["weekdays"][day.weekday()], calendar["months"][day.month - 1]
+        return self.lexicon.lines["date"].format(weekday=weekday, month=month, day=day.day)
+
+    def _ordinal(self, words: list[str]) -> int:
+        index = _index(self.lexicon.calendar.get("ordinals", []), words)
+        return 0 if index is None else index + 1
+
+    def _day_of_month(self, month: int | None, numbers: list[int]) -> date:
+        if month is not None and numbers[-1] > 1000:
+            return date(numbers[-1], month + 1, numbers[0])
+        for day in (self.today + timedelta(ahead) for ahead in range(366)):
+            if day.day == numbers[0] and month in (None, day.month - 1):
+                return day
+        raise ValueError("that date does not come in the next year")
+
+
+def _index(names: list[str], words: list[str]) -> int | None:
+    """Which name the words hold. The longest wins: "day after tomorrow" holds "tomorrow"."""
+    spoken = f" {' '.join(words)} "
+    found = [name for name in names if f" {' '.join(split_words(name.removesuffix('-feira')))} " in spoken]
+    return names.index(max(found, key=len)) if found else None

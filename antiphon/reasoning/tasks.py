@@ -1,0 +1,181 @@
+"""Tasks: each run of a tool. A task outlives the speech around it, and gets exactly one outcome."""
+
+import asyncio
+import hashlib
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import to_json
+
+from antiphon.errors import first_line
+from antiphon.events import TaskStatus
+from antiphon.reasoning.tools import Arguments, CallInfo, Tool, ToolContext, ToolError
+
+log = logging.getLogger(__name__)
+
+LONGEST_RESULT = 8000  # characters
+MOST_OPEN = 16
+
+
+@dataclass(eq=False)
+class Task:
+    id: str
+    tool: Tool
+    arguments: Arguments
+    key: str
+    status: TaskStatus = "awaiting_consent"
+    progress: float | None = None
+    message: str = ""  # the latest progress report, and at the end the result or the error
+    for_caller: str = ""  # why it failed, in words that may be spoken
+    in_doubt: bool = False  # a write that was stopped half-way
+    finished: asyncio.Event = field(default_factory=asyncio.Event)
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    runner: asyncio.Task[None] | None = None
+
+    @property
+    def is_write(self) -> bool:
+        return bool(self.tool.confirm)
+
+    def describe(self) -> str:
+        progress = f" at {self.progress:.0%}" if self.progress is not None else ""
+        doubt = ", and may or may not have taken effect" if self.in_doubt else ""
+        arguments = to_json(self.arguments, fallback=str).decode()
+        return f"Task {self.id}, {self.tool.name}({arguments}), is {self.status}{progress}{doubt}"
+
+
+class Tasks:
+    def __init__(
+        self,
+        call: CallInfo,
+        *,
+        on_change: Callable[[Task], None],
+        on_news: Callable[[Task, str], None],
+        hang_up: Callable[[], None],
+    ) -> None:
+        self.all: dict[str, Task] = {}
+        self._call, self._on_change, self._on_news, self._hang_up = call, on_change, on_news, hang_up
+
+    def having(self, status: TaskStatus) -> list[Task]:
+        return [task for task in self.all.values() if task.status == status]
+
+    def twin(self, tool: Tool, arguments: Arguments) -> Task | None:
+        """The same action, if it is under way, or is the last write that succeeded."""
+        last_write = [task for task in self.having("done") if task.is_write][-1:]
+        candidates = self.having("awaiting_consent") + self.having("running") + last_write
+        return next((task for task in candidates if (task.tool, task.arguments) == (tool, arguments)), None)
+
+    def add(self, tool: Tool, arguments: Arguments) -> Task:
+        """Starts a task, unless its tool needs consent: then it waits for `start`."""
+        if sum(not task.finished.is_set() for task in self.all.values()) >= MOST_OPEN:
+            raise ValueError(f"{MOST_OPEN} tasks are already open")
+        writes = sum(task.is_write for task in self.having("done"))
+        key = hashlib.sha256(to_json([self._call.id, writes, tool.name, arguments], fallback=str)).hexdigest()
+        task = Task(f"t{len(self.all) + 1}", tool, arguments, key[:32])
+        self.all[task.id] = task
+        if task.is_write:
+            self._on_change(task)
+        else:
+            self.start(task)
+        return task
+
+    def start(self, task: Task) -> None:
+        if task.status == "awaiting_consent":
+            task.status = "running"
+            task.runner = asyncio.create_task(self._run(task))
+            self._on_change(task)
+
+    def decline(self, task: Task, why: str) -> None:
+        if task.status == "awaiting_consent":
+            self._finish(task, "declined", why)
+
+    def cancel(self, task: Task) -> bool:
+        """False for what is over, and for a write that cannot be stopped: that one gets its real outcome."""
+        if task.finished.is_set() or (task.runner and not task.tool.stoppable):
+            return False
+        task.cancelled.set()
+        if task.runner:
+            task.in_doubt = task.is_write
+            task.runner.cancel()
+        self._finish(task, "cancelled", "")
+        return True
+
+    async def close(self) -> None:
+        """A write that the caller agreed to is seen through, even if they have hung up."""
+        for task in self.all.values():
+            if not (task.is_write and task.runner):
+                self.cancel(task)
+        await asyncio.gather(
+            *(task.runner for task in self.all.values() if task.runner), return_exceptions=True
+        )
+
+    async def _run(self, task: Task) -> None:
+        deadline = asyncio.timeout(task.tool.timeout)
+        try:
+            async with deadline:
+                result = await task.tool.run(task.arguments, self._context(task))
+            self._finish(task, "done", _as_text(result))
+        except ToolError as error:
+            task.for_caller = str(error)[:500]
+            self._finish(task, "failed", task.for_caller)
+        except Exception as error:
+            task.cancelled.set()
+            task.in_doubt = task.is_write and (deadline.expired() or isinstance(error, _TooLong))
+            problem = f"no result within {task.tool.timeout:g} s" if deadline.expired() else first_line(error)
+            log.warning("The tool %s failed: %s", task.tool.name, type(error).__name__)
+            self._finish(task, "failed", f"{type(error).__name__}: {problem[:500]}")
+
+    def _finish(self, task: Task, status: TaskStatus, message: str) -> None:
+        if not task.finished.is_set():
+            task.status, task.message, task.progress = status, message, None
+            task.finished.set()
+            self._on_change(task)
+
+    def _context(self, task: Task) -> ToolContext:
+        loop = asyncio.get_running_loop()
+
+        def on_loop(action: Callable[..., None]) -> Callable[..., None]:
+            def act_if_running(*args: Any, **kwargs: Any) -> None:
+                if task.status == "running":
+                    action(*args, **kwargs)
+
+            def from_any_thread(*args: Any, **kwargs: Any) -> None:
+                if threading.current_thread() is thread:
+                    act_if_running(*args, **kwargs)
+                elif not loop.is_closed():
+                    loop.call_soon_threadsafe(lambda: act_if_running(*args, **kwargs))
+
+            return from_any_thread
+
+        def progress(fraction: float | None = None, message: str = "") -> None:
+            task.progress, task.message = fraction, message[:500]
+            self._on_change(task)
+
+        thread = threading.current_thread()
+        return ToolContext(
+            call=self._call,
+            idempotency_key=task.key,
+            cancelled=task.cancelled,
+            progress=on_loop(progress),
+            notify=on_loop(lambda news: self._on_news(task, news[:LONGEST_RESULT])),
+            hang_up=on_loop(self._hang_up),
+        )
+
+
+class _TooLong(ValueError):
+    """A part of a result could mislead, so none of it is used."""
+
+
+def _as_text(result: object) -> str:
+    text = (
+        ""
+        if result is None
+        else result
+        if isinstance(result, str)
+        else to_json(result, fallback=str).decode()
+    )
+    if len(text) > LONGEST_RESULT:
+        raise _TooLong(f"the result has {len(text):,} characters, and the limit is {LONGEST_RESULT:,}")
+    return text

@@ -1,0 +1,176 @@
+"""A reasoner made of a language model and the agent's tools."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from antiphon.models.protocols import LanguageModel, Message, ModelError, Request, ToolCall, ToolSpec
+from antiphon.reasoning.backstage import Backstage
+from antiphon.reasoning.consent import read_back
+from antiphon.reasoning.history import Item
+from antiphon.reasoning.inbox import Batch, Entry
+from antiphon.reasoning.reasoner import Reasoner
+from antiphon.reasoning.tasks import Task
+from antiphon.reasoning.tools import Arguments
+
+QUICK = 1.0  # a tool that is done by then answers its call directly; a slower one reports as an event
+MOST_ROUNDS = 10
+
+BRIEFING = """
+You work behind a voice assistant on a live call; it has already acknowledged the request. Any text \
+that you write is spoken to the caller, so keep it to a sentence or two, and write none if there is \
+nothing to say. State only what a tool has returned. Slow tools run as tasks and report as events; \
+drop or cancel one that a later request has superseded. Never ask for confirmation before calling a \
+tool: that is done for you where it is needed. Pass days on as the caller said them. Today is {today}."""
+
+
+def _spec(name: str, description: str, *parameters: str) -> ToolSpec:
+    properties = {parameter: {"type": "string"} for parameter in parameters}
+    return ToolSpec(
+        name, description, {"type": "object", "properties": properties, "required": [*parameters]}
+    )
+
+
+TASK_TOOLS = (
+    _spec("list_tasks", "List this call's tasks, with their status and progress."),
+    _spec("query_task", "Get one task's status, progress and result.", "task_id"),
+    _spec("cancel_task", "Cancel a task or a timer.", "task_id"),
+    _spec("guide_talker", "Give the voice assistant a note that the caller does not hear.", "note"),
+)
+
+
+@dataclass(frozen=True)
+class Outcome(Message):
+    """The answer to a tool call."""
+
+    task: Task | None = None
+    bad_arguments: tuple[str, ...] = ()
+
+
+class ToolReasoner(Reasoner):
+    """Its transcript only grows, and every tool call in it is answered at once, so it is always valid."""
+
+    deadline = 90
+
+    def __init__(self, backstage: Backstage, model: LanguageModel) -> None:
+        super().__init__(backstage)
+        self._model = model
+        self._transcript: list[Message] = []
+        self._seen: set[str] = set()
+        self._length_before_batch = 0
+        self._started: list[Task] = []
+
+    def request(self) -> Request:
+        backstage = self._backstage
+        briefing = BRIEFING.format(today=f"{backstage.call.now():%A, %Y-%m-%d}")
+        messages = (Message("system", f"{self.instructions}\n{briefing}"), *self._transcript)
+        specs = (*(tool.spec for tool in backstage.tools), *TASK_TOOLS)
+        return Request(messages, "reasoner", backstage.call.id, specs, max_tokens=2000)
+
+    def take_turn(self, entry: Entry) -> None:
+        self._seen.add(entry.item_id)
+        super().take_turn(entry)
+
+    async def _think(self, batch: list[Entry]) -> None:
+        for item in self._backstage.history.items:
+            if item.id not in self._seen and item.author in ("caller", "talker", "line"):
+                self._seen.add(item.id)
+                self._transcript.append(
+                    Message("user" if item.author == "caller" else "assistant", item.text)
+                )
+        self._length_before_batch, self._started = len(self._transcript), []
+        self._transcript.append(Batch.of(batch))
+        if all(entry.task and entry.task.status in ("cancelled", "declined") for entry in batch):
+            return  # the caller has been told, so it only has to be on record
+        for _ in range(MOST_ROUNDS):
+            text, calls = await self._pass_on(self._model.stream(self.request()))
+            if not calls:
+                self._transcript += [Message("assistant", text)] if text.strip() else []
+                return
+            if not await self._use_tools(Message("assistant", text, tuple(calls))):
+                return
+        raise ModelError(f"it was still calling tools after {MOST_ROUNDS} rounds")
+
+    def _undo(self) -> None:
+        del self._transcript[self._length_before_batch :]
+        for task in self._started:
+            self._backstage.awaited.add(task)
+            self._backstage.tasks.cancel(task)
+
+    async def _use_tools(self, message: Message) -> bool:
+        """Starts and answers the message's calls. True if the model has something new to go on with."""
+        backstage, first = self._backstage, len(self._started)
+        outcomes = [self._use(call) for call in message.tool_calls]
+        started = self._started[first:]
+        self._transcript += [message, *outcomes]
+        backstage.awaited.update(started)
+        try:
+            if runners := [task.runner for task in started if task.runner and not task.tool.background]:
+                await asyncio.wait(runners, timeout=QUICK)
+        except asyncio.CancelledError:
+            for task in started:  # their placeholders stay, so their outcomes must come as events
+                if task.finished.is_set() and task.status != "cancelled":
+                    backstage.report(task, task.message)
+            raise
+        finally:
+            backstage.awaited.difference_update(started)
+        for index, outcome in enumerate(outcomes, len(self._transcript) - len(outcomes)):
+            if outcome.task in started and outcome.task.finished.is_set():
+                self._transcript[index] = _outcome(outcome.tool_call_id, outcome.task)
+                self._must_report(outcome.task)
+        if any(remark.hangs_up for remark in backstage.agenda.remarks):
+            return False
+        return any(
+            o.task not in started or o.task.finished.is_set() or o.task.tool.background for o in outcomes
+        )
+
+    def _use(self, call: ToolCall) -> Outcome:
+        backstage = self._backstage
+        tool = next((tool for tool in backstage.tools if tool.name == call.name), None)
+        try:
+            arguments = json.loads(call.arguments)
+            if not isinstance(arguments, dict):
+                raise ValueError("the arguments must be a JSON object")
+            if tool is None:
+                return Outcome("tool", self._manage_tasks(call.name, arguments), tool_call_id=call.id)
+            arguments = tool.validate(arguments, backstage.calendar)
+            if twin := backstage.tasks.twin(tool, arguments):
+                self._responded |= twin.status == "awaiting_consent"
+                return _outcome(call.id, twin, "Not run again. ")
+            question = read_back(tool, arguments, backstage.calendar) if tool.confirm else None
+            task = backstage.tasks.add(tool, arguments)
+        except ValidationError as error:
+            problems = {str(problem["loc"][0]): problem["msg"] for problem in error.errors()}
+            content = f"Not run. Bad arguments: {json.dumps(problems)}"
+            return Outcome("tool", content, tool_call_id=call.id, bad_arguments=tuple(problems))
+        except (ValueError, LookupError, AttributeError) as error:
+            return Outcome("tool", f"Not run: {error}", tool_call_id=call.id)
+        if question:
+            backstage.consent.ask(task, question)
+        self._started.append(task)
+        self._responded |= not tool.background
+        return _outcome(call.id, task)
+
+    def _manage_tasks(self, name: str, arguments: Arguments) -> str:
+        tasks = self._backstage.tasks
+        if name == "list_tasks":
+            return "\n".join(task.describe() for task in tasks.all.values()) or "There are no tasks."
+        if name == "guide_talker":
+            self._backstage.history.add(Item("status", str(arguments.get("note", ""))[:1000]))
+            return "Noted."
+        if name not in ("query_task", "cancel_task"):
+            raise ValueError(f"there is no tool named {name!r}")
+        if not (task := tasks.all.get(str(arguments.get("task_id")))):
+            raise ValueError(f"there is no task {arguments.get('task_id')!r}")
+        refused = name == "cancel_task" and not tasks.cancel(task)
+        return _outcome(None, task, "It cannot be cancelled. " if refused else "").content
+
+
+def _outcome(call_id: str | None, task: Task, preface: str = "") -> Outcome:
+    detail = {
+        "awaiting_consent": "The caller is being asked, and its outcome will come as an event.",
+        "running": f"It is still running, and its result will come as an event. {task.message}",
+    }.get(task.status, task.message)
+    return Outcome("tool", f"{preface}{task.describe()}. {detail}".strip(), tool_call_id=call_id, task=task)
