@@ -68,7 +68,7 @@ class Reply:
                     self._add(clip)
             if self.script.line:
                 self._add(*await self._line(self.script.line))
-            if not self._ready:
+            if not (self.track.heard + self.track.unheard).strip() or not self._ready:
                 raise ModelError("The reply held nothing to say")
         except ModelError as error:
             self.failure = error

@@ -127,6 +127,7 @@ class SmallReasoner:
             unfounded = claims_too_much(answer, backstage.tools, done, backstage.lexicon)
             return backstage.lines["cannot"] if unfounded else answer
         said = " ".join(m.content for m in prompt.messages[1 + len(EXAMPLES) :] if m.role == "user")
+        said = re.sub(r"(Caller|Agent): ", "", said)
         properties = _properties(self._specs[name])
         arguments = {
             parameter: value

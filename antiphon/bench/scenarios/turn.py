@@ -18,7 +18,9 @@ async def take_turn(caller: Caller, sample: Sample, listen: float = 0.0) -> Row:
     if answer is not None:
         # Listening goes on to a sound past the limit, so that a hole at the limit is heard in full.
         await caller.until(
-            lambda: caller.reply_is_over(answer) or caller.recording.sounds(answer + listen, caller.now),
+            lambda: (
+                caller.reply_is_over(answer) or caller.recording.sounds(answer + max(listen, 0.1), caller.now)
+            ),
             listen + 10,
         )
     row = read_turn(caller.recording, (first, last), caller.now)
