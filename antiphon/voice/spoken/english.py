@@ -148,7 +148,7 @@ RULES = [
         lambda match: _LEADING[match[1]],
     ),
     rule(r"\b[Nn]o\.(?=\s?\d)", "number "),
-    rule(rf"\b({any_of(_DAYS)})\.?[-–]({any_of(_DAYS)})\b", lambda m: f"{_DAYS[m[1]]} to {_DAYS[m[2]]}"),
+    rule(rf"\b({any_of(_DAYS)})\.?[-–]({any_of(_DAYS)})\b", lambda m: f"{_DAYS[m[1]]} through {_DAYS[m[2]]}"),
     rule(rf"\b({any_of(_SHORTENED)})\b(?:\.(?=,|\s[^A-Z]))?", lambda match: _SHORTENED[match[1]]),
     rule(
         rf"/({any_of([*_PERIODS, *_PERIODS.values(), 'day', 'night', 'person', 'kg'])})\b",
