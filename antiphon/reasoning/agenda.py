@@ -19,15 +19,15 @@ class Remark(Script):
         self, line: str = "", author: Author = "reasoner", *, lasting: bool = False, hangs_up: bool = False
     ) -> None:
         super().__init__(line, author, hangs_up=hangs_up)
-        self.lasting = lasting  # it reports a write, so nothing supersedes it
+        self.lasting = lasting  # it reports a write, a failure or news, so nothing supersedes it
         self.complete = bool(line)
         self.settled = self.held = False
-        self._cuts = 0
+        self.cuts = 0
         self._grew = asyncio.Event()
 
     @property
     def due(self) -> bool:
-        return not (self.settled or self.held)
+        return not (self.settled or self.held) and bool(self.words)
 
     def add(self, piece: str) -> None:
         self.pieces.append(piece)
@@ -35,6 +35,7 @@ class Remark(Script):
 
     def finish(self) -> None:
         self.complete = True
+        self.settled |= not self.words  # it was cut after what has turned out to be its last word
         self._grew.set()
 
     async def text(self) -> AsyncGenerator[str, None]:
@@ -51,14 +52,14 @@ class Remark(Script):
                 yield self.pieces[read - 1]
 
     def ended(self, heard: str, *, whole: bool) -> None:
-        self._cuts += bool(heard)
-        self.settled = whole or self.hangs_up or self.author == "aside" or self._cuts >= MOST_CUTS
+        self.cuts += bool(heard)
+        self.settled = whole or self.hangs_up or self.author == "aside" or self.cuts >= MOST_CUTS
         self.held = bool(heard)  # until the agent has spoken again, or "stop" would only restart it
         text = "".join(self.pieces)
         ends = [match.end() for match in SENTENCE_END.finditer(text)][: len(SENTENCE_END.findall(heard))]
         if ends and not self.settled:
             self.pieces[:] = [text[ends[-1] :]]
-            self.settled = self.complete and not self.pieces[0].strip()
+            self.settled = self.complete and not self.words
 
 
 class Agenda:
@@ -75,7 +76,7 @@ class Agenda:
 
     def add(self, remark: Remark) -> None:
         if len(self.remarks) >= MOST_OWED:
-            self.remarks.remove(min(self.remarks, key=lambda old: old.lasting))
+            self.remarks.remove(min(self.remarks, key=lambda old: (old.asks_consent, old.lasting)))
         self.remarks.append(remark)
         self._on_change()
 
@@ -89,4 +90,4 @@ class Agenda:
         for remark in dropped:
             remark.settled = True
         self._on_change()
-        return ["".join(remark.pieces) + remark.line for remark in dropped if remark.author == "reasoner"]
+        return [remark.words for remark in dropped if remark.author == "reasoner"]

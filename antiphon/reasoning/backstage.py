@@ -8,12 +8,14 @@ from antiphon.reasoning.agenda import Agenda, Remark
 from antiphon.reasoning.consent import Consent
 from antiphon.reasoning.days import Calendar
 from antiphon.reasoning.history import History
-from antiphon.reasoning.inbox import Entry, Inbox
+from antiphon.reasoning.inbox import RUNTIME, Entry, Inbox
+from antiphon.reasoning.script import without_markers
 from antiphon.reasoning.tasks import Task, Tasks
 from antiphon.reasoning.tools import CallInfo, Tool
 from antiphon.voice.lexicon import Lexicon
 
 FIRST_UPDATE, LATEST_UPDATE = 10.0, 40.0  # seconds of silence during work; the gaps double
+MOST_NEWS = 8  # waiting reports from one task
 
 
 class Backstage:
@@ -32,10 +34,12 @@ class Backstage:
         self.inbox = Inbox()
         self.agenda = Agenda(self.changed)
         self.tasks = Tasks(call, on_change=self._task_changed, on_news=self.report, hang_up=self._hang_up)
-        self.consent = Consent(self.tasks, self.agenda, clock, scope)
+        self.consent = Consent(self.tasks, self.agenda, clock, scope, self.lines["declined"])
         self.thinking = False
         self.awaited: set[Task] = set()  # whoever put a task here reads its outcome, so the inbox need not
+        self.subject: Task | None = None  # what "that" means in "cancel that"
         self.last_spoke = 0.0
+        self._slow: set[Task] = set()  # the talker has been told that these are under way
         self._published = (False, False)
 
     @property
@@ -53,7 +57,11 @@ class Backstage:
         return bool(self.thinking or self.inbox.entries or self.running or self.consent.granting)
 
     def changed(self) -> None:
-        if (state := (self.agenda.next() is not None, self.busy)) != self._published:
+        if not self.busy:
+            self._drop_updates()
+        # Someone who waits in silence for a timer has not left.
+        timing = any(task.is_timer and not task.notified for task in self.tasks.having("running"))
+        if (state := (self.agenda.next() is not None, self.busy or timing)) != self._published:
             self._published = state
             self.publish(AgendaChanged(self.clock(), *state))
 
@@ -61,33 +69,68 @@ class Backstage:
         self.inbox.put(entry)
         self.changed()
 
+    def note(self, content: str, context: str, *, for_the_record: bool = False) -> None:
+        """From the runtime to the reasoner."""
+        notice = Notice(self.clock(), RUNTIME, "note", content, context)
+        self.post(Entry(notice, for_the_record=for_the_record))
+
+    def note_unheard(self, text: str) -> None:
+        self.note(text, "The caller never heard this from you.")
+
+    def read_out(self, notice: Notice) -> str:
+        """An outside event, as the caller hears it."""
+        source, content = without_markers(notice.source), without_markers(notice.content)
+        return self.lines["message"].format(source=source, content=content)
+
     async def keep_the_caller_company(self) -> None:
         gap, quiet_since = FIRST_UPDATE, self.clock()
         while True:
+            running = self.running
             await asyncio.sleep(0.5)
+            for task in running:
+                if task.status == "running" and task not in self._slow:
+                    self._slow.add(task)
+                    self.history.add_status(f"{task.tool.name} is still running, with no result yet.")
             if not self.busy:
                 gap, quiet_since = FIRST_UPDATE, self.clock()
+                self.changed()
             elif self.clock() - max(quiet_since, self.last_spoke) >= gap and not self.agenda.next():
                 gap, quiet_since = min(2 * gap, LATEST_UPDATE), self.clock()
                 self.agenda.add(Remark(self.lines["working"], "aside"))
+
+    def _drop_updates(self) -> None:
+        """That we are still working may no longer be true."""
+        for remark in self.agenda.remarks:
+            remark.settled |= remark.author == "aside"
 
     def _task_changed(self, task: Task) -> None:
         self.publish(
             TaskChanged(self.clock(), task.id, task.tool.name, task.status, task.progress, task.message)
         )
+        self.subject = task
         self.consent.task_changed(task)
         if task.finished.is_set():
-            for remark in self.agenda.remarks:
-                remark.settled |= remark.author == "aside"  # "still working" may no longer be true
+            self._drop_updates()
+            if task in self._slow:
+                self.history.add_status(f"{task.tool.name} is over: {task.status}.")
+            if task.status == "cancelled" and task.in_doubt:
+                self.agenda.add(Remark(self.lines["unsure"], "line", lasting=True))
             if task not in self.awaited:
                 self.report(task, task.message)
         self.changed()
 
     def report(self, task: Task, content: str) -> None:
         # A recurring timer's latest ring replaces any that is still waiting.
-        self.inbox.entries = [e for e in self.inbox.entries if (e.task, e.notice.content) != (task, content)]
-        channel = "timer" if task.tool.name == "set_timer" else "tool"
-        self.post(Entry(Notice(self.clock(), task.tool.name, channel, content, task.describe()), task=task))
+        waiting = [entry for entry in self.inbox.entries if entry.task is task]
+        kept = [entry for entry in waiting if entry.notice.content != content][1 - MOST_NEWS :]
+        self.inbox.entries = [e for e in self.inbox.entries if e.task is not task or e in kept]
+        self.subject = task
+        self.post(self.entry_for(task, content))
+
+    def entry_for(self, task: Task, content: str) -> Entry:
+        channel = "timer" if task.is_timer else "tool"
+        notice = Notice(self.clock(), task.tool.name, channel, content, task.describe())
+        return Entry(notice, task=task, for_the_record=task.status in ("cancelled", "declined"))
 
     def _hang_up(self) -> None:
         self.agenda.add(Remark(self.lines["farewell"], "line", hangs_up=True))

@@ -16,7 +16,10 @@ async def end_call(context: ToolContext) -> None:
 
 @tool(background=True, timeout=None)
 async def set_timer(
-    context: ToolContext, seconds: Annotated[float, Field(ge=1)], reminder: str = "", repeat: bool = False
+    context: ToolContext,
+    seconds: Annotated[float, Field(ge=1, le=3600)],  # the line is kept open until it rings
+    reminder: str = "",
+    repeat: bool = False,
 ) -> str:
     """Set a timer or a reminder."""
     ringing = f"Your timer is up: {reminder.rstrip('.')}." if reminder else "Your timer is up."

@@ -1,12 +1,14 @@
 """Consent. No model takes part in it: only `Consent.grant` can start a task that needs it."""
 
 import asyncio
+import string
 from datetime import date
 
 from antiphon.events import Clock
 from antiphon.reasoning.agenda import Agenda, Remark
 from antiphon.reasoning.days import Calendar
 from antiphon.reasoning.history import Turn
+from antiphon.reasoning.script import without_markers
 from antiphon.reasoning.tasks import Task, Tasks
 from antiphon.reasoning.tools import Arguments, Tool
 
@@ -16,30 +18,25 @@ MOST_ASKS = 3
 
 def read_back(tool: Tool, arguments: Arguments, calendar: Calendar) -> str:
     """The question, made from the very arguments that the tool would get."""
-    spoken = {
-        # Brackets would be read as markers, and so left out of what the caller hears.
-        name: _Day(value, calendar) if isinstance(value, date) else _without_brackets(value)
-        for name, value in arguments.items()
-    }
+    spoken = _Spoken(calendar)
     if isinstance(tool.confirm, str):
-        return tool.confirm.format_map(spoken)
-    details = "".join(f", {name} {value}" for name, value in spoken.items() if value is not None)
-    action = _without_brackets(f"{tool.name}{details}".replace("_", " "))
-    return calendar.lexicon.lines["confirm"].format(action=action)
+        return spoken.vformat(tool.confirm, (), arguments)
+    details = [
+        f"{without_markers(name).replace('_', ' ')} {spoken.format_field(value, '')}"
+        for name, value in arguments.items()
+        if value is not None
+    ]
+    return calendar.lexicon.lines["confirm"].format(action=", ".join([tool.name.replace("_", " "), *details]))
 
 
-def _without_brackets(value: object) -> object:
-    return value.translate(str.maketrans("[]<>", "    ")) if isinstance(value, str) else value
+class _Spoken(string.Formatter):
+    def __init__(self, calendar: Calendar) -> None:
+        self._calendar = calendar
 
-
-class _Day:
-    def __init__(self, day: date, calendar: Calendar) -> None:
-        self._day, self._calendar = day, calendar
-
-    def __format__(self, style: str) -> str:
-        if style or type(self._day) is not date:
-            return format(self._day, style)
-        return self._calendar.say(self._day)
+    def format_field(self, value: object, format_spec: str) -> str:
+        if type(value) is date and not format_spec:
+            return self._calendar.say(value)
+        return without_markers(format(value, format_spec))
 
 
 class ReadBack(Remark):
@@ -62,7 +59,10 @@ class ReadBack(Remark):
 
 
 class Consent:
-    def __init__(self, tasks: Tasks, agenda: Agenda, clock: Clock, scope: asyncio.TaskGroup) -> None:
+    def __init__(
+        self, tasks: Tasks, agenda: Agenda, clock: Clock, scope: asyncio.TaskGroup, giving_up: str
+    ) -> None:
+        self._giving_up = giving_up
         self._tasks, self._agenda, self._clock, self._scope = tasks, agenda, clock, scope
         self._granting: asyncio.Task[None] | None = None
 
@@ -119,3 +119,4 @@ class Consent:
             question.played_at = None
             if question.asks >= MOST_ASKS:
                 self._tasks.decline(question.task, "The caller did not confirm it.")
+                self._agenda.add(Remark(self._giving_up, "line", lasting=True))

@@ -19,25 +19,31 @@ class Calendar:
         words, calendar = split_words(said), self.lexicon.calendar
         weekday, month = (_index(calendar[names], words) for names in ("weekdays", "months"))
         numbers = [int(number) for number in re.findall(r"\b(\d+)(?:st|nd|rd|th)?\b(?![:/])", said.lower())]
+        # "The fifth" is a date and "first thing" is not.
+        ordinal = re.search(r"\d(st|nd|rd|th)\b", said) or self._ordinal(words[-1:])
         numbers = numbers or [self._ordinal(words)]
-        if numbers[0] and (month is not None or re.search(r"\d(st|nd|rd|th)\b", said)):
+        if numbers[0] and (month is not None or ordinal):
             day = self._day_of_month(month, numbers)
             if weekday not in (None, day.weekday()):
                 raise ValueError(f"{said!r} is not a real day: that date is {self.say(day)}")
             return day
-        if weekday is not None:
-            if _index(calendar["next_week"], words) is not None:
-                return self.today + timedelta(7 - self.today.weekday() + weekday)
-            return self.today + timedelta((weekday - self.today.weekday() - 1) % 7 + 1)
-        if (ahead := _index(calendar["from_today"], words)) is not None:
+        if len(_named(calendar["weekdays"], words)) > 1:
+            raise ValueError(f"{said!r} names more than one day")
+        ahead = _index(calendar["from_today"], words)
+        if weekday is not None and _named(calendar["next_week"], words):
+            return self.today + timedelta(7 - self.today.weekday() + weekday)
+        if ahead is not None and weekday in (None, (self.today.weekday() + ahead) % 7):
             return self.today + timedelta(ahead)
+        if weekday is not None:
+            return self.today + timedelta((weekday - self.today.weekday() - 1) % 7 + 1)
         raise ValueError(f"{said!r} does not name one day")
 
     def say(self, day: date) -> str:
         """With its weekday, so that a caller will notice a wrong one."""
         calendar = self.lexicon.calendar
         weekday, month = calendar["weekdays"][day.weekday()], calendar["months"][day.month - 1]
-        return self.lexicon.lines["date"].format(weekday=weekday, month=month, day=day.day)
+        said = self.lexicon.lines["date"].format(weekday=weekday, month=month, day=day.day)
+        return said if 0 <= (day - self.today).days < 365 else f"{said}, {day.year}"
 
     def _ordinal(self, words: list[str]) -> int:
         index = _index(self.lexicon.calendar.get("ordinals", []), words)
@@ -53,7 +59,11 @@ class Calendar:
 
 
 def _index(names: list[str], words: list[str]) -> int | None:
-    """Which name the words hold. The longest wins: "day after tomorrow" holds "tomorrow"."""
+    return next(iter(_named(names, words)), None)
+
+
+def _named(names: list[str], words: list[str]) -> list[int]:
+    """Which names the words hold, in the order said. "Day after tomorrow" starts before "tomorrow"."""
     spoken = f" {' '.join(words)} "
-    found = [name for name in names if f" {' '.join(split_words(name.removesuffix('-feira')))} " in spoken]
-    return names.index(max(found, key=len)) if found else None
+    places = [spoken.find(f" {' '.join(split_words(name.removesuffix('-feira')))} ") for name in names]
+    return sorted((index for index, place in enumerate(places) if place >= 0), key=places.__getitem__)

@@ -36,10 +36,26 @@ class History:
         """`transcript` is kept in step, for an agent's own code to read."""
         self.items: list[Item] = []
         self._transcript = transcript
+        self._held: list[str] | None = None
 
     def add(self, item: Item) -> None:
         self.items.append(item)
         self._transcript += _spoken([item])
+
+    def add_status(self, text: str) -> None:
+        if self._held is None:
+            self.add(Item("status", text))
+        else:
+            self._held.append(text)
+
+    def hold_statuses(self) -> None:
+        """One that came between a turn and its reply would spoil the talker's cache of that reply."""
+        self._held = self._held or []
+
+    def release_statuses(self) -> None:
+        held, self._held = self._held or [], None
+        for text in held:
+            self.add_status(text)
 
     def delete(self, item_id: str) -> None:
         self.items = [item for item in self.items if item.id != item_id]

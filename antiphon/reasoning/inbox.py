@@ -4,14 +4,14 @@ import asyncio
 import json
 from collections import Counter
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from antiphon.events import Notice
-from antiphon.models.protocols import LanguageModel, Message, ModelError, Request
+from antiphon.models.protocols import LanguageModel, Message, Request
 from antiphon.reasoning.tasks import Task
 
-CALLER = "caller"
+CALLER, RUNTIME = "caller", "antiphon"
 Handling = Literal["cancel", "queue", "parallel"]
 
 
@@ -20,6 +20,14 @@ class Entry:
     notice: Notice
     item_id: str = ""  # for a caller's turn, which may yet be withdrawn
     task: Task | None = None
+    for_the_record: bool = False  # the caller has been told, so it needs no thought
+
+    def unless_superseded(self) -> "Entry":
+        """An outdated result becomes a mere note, which nothing obliges the reasoner to pass on."""
+        if not (self.task and self.task.superseded and self.task.status == "done"):
+            return self
+        advice = "A later request called the same tool, so say this only if it is still wanted."
+        return Entry(replace(self.notice, source=RUNTIME, context=f"{self.notice.context}. {advice}"))
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,10 @@ class Inbox:
         self.entries: list[Entry] = []
         self._filled = asyncio.Event()
 
+    @property
+    def has_request(self) -> bool:
+        return any(entry.item_id for entry in self.entries)
+
     def put(self, *entries: Entry) -> None:
         self.entries += entries
         self._filled.set()
@@ -63,7 +75,7 @@ class Inbox:
             self._filled.clear()
             await self._filled.wait()
         entries, self.entries = self.entries, []
-        return entries
+        return [entry.unless_superseded() for entry in entries]
 
 
 async def choose_handling(model: LanguageModel, notice: Notice, work: str, conversation: str) -> Handling:
@@ -79,6 +91,6 @@ async def choose_handling(model: LanguageModel, notice: Notice, work: str, conve
     try:
         async with asyncio.timeout(15), aclosing(model.stream(request)) as deltas:
             word = "".join([delta async for delta in deltas if isinstance(delta, str)]).strip(" .\n").lower()
-    except (ModelError, TimeoutError):
+    except Exception:  # the model may be the user's own object
         return "queue"
     return "cancel" if word == "cancel" else "parallel" if word == "parallel" else "queue"

@@ -5,36 +5,54 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+from antiphon.errors import first_line
 from antiphon.events import Failed
-from antiphon.models.protocols import Delta, ModelError, ToolCall
+from antiphon.models.protocols import Delta, ToolCall
 from antiphon.reasoning.agenda import Remark
 from antiphon.reasoning.backstage import Backstage
 from antiphon.reasoning.inbox import Entry
-from antiphon.reasoning.tasks import Task
+from antiphon.reasoning.untold import Untold
 
 
 class Reasoner(ABC):
     deadline: float  # seconds for one batch
 
-    def __init__(self, backstage: Backstage) -> None:
+    def __init__(self, backstage: Backstage, *, explains_failures: bool = True) -> None:
         self.instructions = ""
-        self.asked_question = False  # its last words were a question, so the next turn is probably for it
-        self._backstage = backstage
+        self.untold = Untold(backstage)
+        self._backstage, self._explains_failures = backstage, explains_failures
         self._batch: list[Entry] = []
-        self._thinking: asyncio.Task[None] | None = None
-        self._unreported: list[Task] = []  # outcomes that the caller must hear about, whatever the model does
-        self._responded = False
+        self._thinking: asyncio.Task[bool] | None = None
+        self._last_resort = ""  # what the caller hears if their request gets no other response
 
     @abstractmethod
     async def _think(self, batch: list[Entry]) -> None: ...
 
+    def _take_in(self, batch: list[Entry]) -> None:  # noqa: B027
+        """Records a batch, even one that is never thought about."""
+
+    def _undo(self, kept: list[Entry]) -> None:  # noqa: B027
+        """Takes back what the current batch began, and all record of it but `kept`."""
+
     async def run(self) -> None:
         backstage = self._backstage
         while True:
-            self._batch = await backstage.inbox.take()
+            self._batch = batch = await backstage.inbox.take()
             backstage.thinking = True
-            self._thinking = backstage.scope.create_task(self._deal_with(self._batch))
-            await asyncio.wait([self._thinking])
+            self._last_resort = backstage.lines["failed"] if any(entry.item_id for entry in batch) else ""
+            self.untold.add(*batch)
+            self._take_in(batch)
+            self._thinking = thinking = backstage.scope.create_task(self._try_to_think(batch))
+            await asyncio.wait([thinking])
+            stopped = thinking.cancelled()
+            finished = not stopped and thinking.result()
+            leaving = any(remark.hangs_up for remark in backstage.agenda.remarks)
+            waits_for_the_rest = finished and backstage.running
+            if stopped or leaving or waits_for_the_rest or backstage.inbox.has_request:
+                self.untold.drop_lookups()
+            self.untold.tell(by_choice=finished)
+            if self._last_resort and not stopped:
+                backstage.agenda.add(Remark(self._last_resort))
             backstage.thinking = False
             backstage.changed()
 
@@ -52,47 +70,32 @@ class Reasoner(ABC):
         inbox = self._backstage.inbox
         inbox.entries = [entry for entry in inbox.entries if entry.item_id != item_id]
         if self._thinking and any(entry.item_id == item_id for entry in self._batch):
+            batch, self._batch = self._batch, []
             self._thinking.cancel()
-            self._undo()
+            self._undo([entry for entry in batch if not entry.item_id])
             self._backstage.agenda.supersede()
-            inbox.put(*(entry for entry in self._batch if entry.item_id != item_id))
-            self._batch = []
+            inbox.put(*(entry for entry in batch if entry.item_id not in ("", item_id)))
 
-    def _undo(self) -> None:  # noqa: B027
-        """Takes back what the current batch began."""
-
-    async def _deal_with(self, batch: list[Entry]) -> None:
-        backstage, lines = self._backstage, self._backstage.lines
-        self._responded, failed = False, False
-        for entry in batch:
-            if entry.task:
-                self._must_report(entry.task)
+    async def _try_to_think(self, batch: list[Entry]) -> bool:
         try:
             async with asyncio.timeout(self.deadline):
-                await self._think(batch)
-        except (ModelError, TimeoutError) as error:
-            failed = True
-            backstage.publish(
-                Failed(backstage.clock(), f"The reasoner failed: {str(error) or 'it took too long'}")
-            )
-        finally:
-            unreported, self._unreported = self._unreported, []
-            for task in unreported:
-                failure = f"{lines['unsure' if task.in_doubt else 'failed']} {task.for_caller}".strip()
-                backstage.agenda.add(
-                    Remark(lines["done"] if task.status == "done" else failure, lasting=True)
-                )
-        ignored = not self._responded and any(entry.item_id for entry in batch)
-        if (failed or ignored) and not unreported:
-            backstage.agenda.add(Remark(lines["failed"]))
+                if not all(entry.for_the_record for entry in batch):
+                    await self._think(batch)
+        except Exception as error:  # the model may be the user's own object
+            why = "it took too long" if isinstance(error, TimeoutError) else first_line(error)
+            self._backstage.publish(Failed(self._backstage.clock(), f"The reasoner failed: {why}"))
+            return False
+        return True
 
-    def _must_report(self, task: Task) -> None:
-        if task.status == "failed" or (task.status == "done" and task.is_write):
-            self._unreported.append(task)
+    @property
+    def _lasting(self) -> bool:
+        """Whether its next words must be heard, whatever the caller asks for meanwhile."""
+        return self.untold.lasting
 
     async def _pass_on(self, deltas: AsyncGenerator[Delta, None]) -> tuple[str, list[ToolCall]]:
         """Puts a model's words on the agenda as they arrive. Its thinking is dropped."""
-        remark, calls, text = None, [], ""
+        backstage = self._backstage
+        remark, calls, text, unheard = None, [], "", ""
         try:
             async with aclosing(deltas):
                 async for delta in deltas:
@@ -102,14 +105,19 @@ class Reasoner(ABC):
                         text += delta
                         if remark and not remark.complete:
                             remark.add(delta)
+                            backstage.changed()
+                        elif unheard or (backstage.inbox.has_request and not self._lasting):
+                            unheard += delta  # the caller has already asked for something newer
                         elif delta.strip():
-                            remark = Remark(lasting=bool(self._unreported))
+                            remark = Remark(lasting=self._lasting)
                             remark.add(delta)
-                            self._backstage.agenda.add(remark)
+                            backstage.agenda.add(remark)
         finally:
             if remark:
                 remark.finish()
+        if unheard.strip():
+            backstage.note_unheard(unheard)
         if text.strip():
-            self._responded, self._unreported = True, []
-            self.asked_question = text.rstrip().endswith("?")
+            self.untold.spoken(text, final=not calls, covers_failures=self._explains_failures)
+            self._last_resort = self._last_resort if calls else ""
         return text, calls

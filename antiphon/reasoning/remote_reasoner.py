@@ -9,6 +9,7 @@ from antiphon.reasoning.agenda import Remark
 from antiphon.reasoning.backstage import Backstage
 from antiphon.reasoning.inbox import Batch, Entry
 from antiphon.reasoning.reasoner import Reasoner
+from antiphon.reasoning.script import without_markers
 from antiphon.reasoning.tools import Tool
 
 BRIEFING = "Your reply is spoken to someone on a call, so keep it to a few plain sentences."
@@ -30,15 +31,22 @@ class RemoteReasoner(Reasoner):
     def __init__(self, backstage: Backstage, agent: RemoteAgent) -> None:
         super().__init__(backstage)
         self._agent = agent
-        self._answer: asyncio.Future[str] | None = None
+        self._clarifying: tuple[Remark, asyncio.Future[str]] | None = None
+        self._approved = False
+
+    @property
+    def _lasting(self) -> bool:
+        return self._approved or super()._lasting
 
     def take_turn(self, entry: Entry) -> None:
-        if self._answer and not self._answer.done():
-            self._answer.set_result(entry.notice.content)
-        else:
-            super().take_turn(entry)
+        match self._clarifying:
+            case question, answer if (question.settled or question.cuts) and not answer.done():
+                answer.set_result(entry.notice.content)
+            case _:
+                super().take_turn(entry)
 
     async def _think(self, batch: list[Entry]) -> None:
+        self._approved = False
         instructions = f"{self.instructions}\n{BRIEFING}"
         conversation = self._backstage.call.id
         turn = Batch.of(batch).content
@@ -47,21 +55,31 @@ class RemoteReasoner(Reasoner):
         )
 
     async def _ask(self, question: Question) -> str:
+        text = without_markers(question.text)
+        return await (self._get_approval(text) if question.approval else self._get_answer(text))
+
+    async def _get_answer(self, text: str) -> str:
         backstage = self._backstage
-        if not question.approval:
-            self._answer = asyncio.get_running_loop().create_future()
-            self.asked_question = True
-            backstage.thinking = False
-            backstage.agenda.add(Remark(question.text))
-            answer = await self._answer
-            backstage.thinking = True
+        question, answer = Remark(text, lasting=True), asyncio.Future[str]()
+        self._clarifying, backstage.thinking = (question, answer), False
+        backstage.agenda.add(question)
+        try:
+            return await answer
+        finally:
+            question.settled = backstage.thinking = True
             backstage.changed()
-            return answer
+
+    async def _get_approval(self, text: str) -> str:
+        backstage = self._backstage
         task = backstage.tasks.add(APPROVAL, {"request": new_id("approval")})
         backstage.awaited.add(task)
-        backstage.consent.ask(task, question.text)
+        backstage.consent.ask(task, text)
         try:
             await task.finished.wait()
         finally:
             backstage.tasks.cancel(task)
-        return "yes" if task.status == "done" else "no"
+        if task.status != "done":
+            return "no"
+        # It acts now, so a run that then breaks has not simply failed.
+        self._approved, self._last_resort = True, backstage.lines["unsure"]
+        return "yes"

@@ -7,6 +7,11 @@ from typing import Literal
 Author = Literal["talker", "reasoner", "line", "aside"]
 
 
+def without_markers(text: str) -> str:
+    """For text that is not ours: a marker in it could hide words from the caller, or change the voice."""
+    return text.translate(str.maketrans("[]<>", "    "))
+
+
 class Script:
     """A stream of text, then a fixed line; either may be empty. This plain kind has only the line.
 
@@ -27,6 +32,10 @@ class Script:
         self.author, self.hangs_up, self._effect = author, hangs_up, effect
         self.pieces: list[str] = []  # the text streamed so far
         self.label = ""  # what the talker wrote before it, to say who should answer
+
+    @property
+    def words(self) -> str:
+        return ("".join(self.pieces) + self.line).strip()
 
     async def text(self) -> AsyncGenerator[str, None]:
         for piece in self.pieces:

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 LONGEST_RESULT = 8000  # characters
 MOST_OPEN = 16
+TO_CLEAN_UP = 5.0  # seconds, for a cancelled tool at the end of a call
 
 
 @dataclass(eq=False)
@@ -30,7 +31,9 @@ class Task:
     progress: float | None = None
     message: str = ""  # the latest progress report, and at the end the result or the error
     for_caller: str = ""  # why it failed, in words that may be spoken
-    in_doubt: bool = False  # a write that was stopped half-way
+    in_doubt: bool = False  # a write that was stopped, or broke, half-way
+    superseded: bool = False  # a later request has called the same tool
+    notified: bool = False
     finished: asyncio.Event = field(default_factory=asyncio.Event)
     cancelled: threading.Event = field(default_factory=threading.Event)
     runner: asyncio.Task[None] | None = None
@@ -38,6 +41,10 @@ class Task:
     @property
     def is_write(self) -> bool:
         return bool(self.tool.confirm)
+
+    @property
+    def is_timer(self) -> bool:
+        return self.tool.name == "set_timer"
 
     def describe(self) -> str:
         progress = f" at {self.progress:.0%}" if self.progress is not None else ""
@@ -61,8 +68,15 @@ class Tasks:
     def having(self, status: TaskStatus) -> list[Task]:
         return [task for task in self.all.values() if task.status == status]
 
+    def on_record(self) -> list[Task]:
+        """The successes that may be claimed: an earlier one must not vouch for a write that is not done."""
+        writes = [task for task in self.all.values() if task.is_write]
+        return self.having("done") if writes and writes[-1].status == "done" else []
+
     def twin(self, tool: Tool, arguments: Arguments) -> Task | None:
         """The same action, if it is under way, or is the last write that succeeded."""
+        if tool.background and not tool.confirm:
+            return None  # two timers may be alike
         last_write = [task for task in self.having("done") if task.is_write][-1:]
         candidates = self.having("awaiting_consent") + self.having("running") + last_write
         return next((task for task in candidates if (task.tool, task.arguments) == (tool, arguments)), None)
@@ -71,8 +85,10 @@ class Tasks:
         """Starts a task, unless its tool needs consent: then it waits for `start`."""
         if sum(not task.finished.is_set() for task in self.all.values()) >= MOST_OPEN:
             raise ValueError(f"{MOST_OPEN} tasks are already open")
-        writes = sum(task.is_write for task in self.having("done"))
-        key = hashlib.sha256(to_json([self._call.id, writes, tool.name, arguments], fallback=str)).hexdigest()
+        # Only a success moves the key on, so that a retry has the same one whatever came between.
+        repeats = sum((task.tool, task.arguments) == (tool, arguments) for task in self.having("done"))
+        action = to_json([self._call.id, repeats, tool.name, sorted(arguments.items())], fallback=str)
+        key = hashlib.sha256(action).hexdigest()
         task = Task(f"t{len(self.all) + 1}", tool, arguments, key[:32])
         self.all[task.id] = task
         if task.is_write:
@@ -107,9 +123,10 @@ class Tasks:
         for task in self.all.values():
             if not (task.is_write and task.runner):
                 self.cancel(task)
-        await asyncio.gather(
-            *(task.runner for task in self.all.values() if task.runner), return_exceptions=True
-        )
+        if writes := [task.runner for task in self.having("running") if task.runner]:
+            await asyncio.wait(writes)
+        if runners := [task.runner for task in self.all.values() if task.runner]:
+            await asyncio.wait(runners, timeout=TO_CLEAN_UP)
 
     async def _run(self, task: Task) -> None:
         deadline = asyncio.timeout(task.tool.timeout)
@@ -120,9 +137,11 @@ class Tasks:
         except ToolError as error:
             task.for_caller = str(error)[:500]
             self._finish(task, "failed", task.for_caller)
-        except Exception as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:  # a tool can raise any of them
+            if task.finished.is_set():
+                return  # it was we who cancelled it
             task.cancelled.set()
-            task.in_doubt = task.is_write and (deadline.expired() or isinstance(error, _TooLong))
+            task.in_doubt = task.is_write
             problem = f"no result within {task.tool.timeout:g} s" if deadline.expired() else first_line(error)
             log.warning("The tool %s failed: %s", task.tool.name, type(error).__name__)
             self._finish(task, "failed", f"{type(error).__name__}: {problem[:500]}")
@@ -150,8 +169,13 @@ class Tasks:
             return from_any_thread
 
         def progress(fraction: float | None = None, message: str = "") -> None:
-            task.progress, task.message = fraction, message[:500]
+            share = min(max(fraction, 0), 1) if isinstance(fraction, int | float) else None
+            task.progress, task.message = share, str(message)[:500]
             self._on_change(task)
+
+        def notify(news: str) -> None:
+            task.notified = True
+            self._on_news(task, str(news)[:LONGEST_RESULT])
 
         thread = threading.current_thread()
         return ToolContext(
@@ -159,13 +183,9 @@ class Tasks:
             idempotency_key=task.key,
             cancelled=task.cancelled,
             progress=on_loop(progress),
-            notify=on_loop(lambda news: self._on_news(task, news[:LONGEST_RESULT])),
+            notify=on_loop(notify),
             hang_up=on_loop(self._hang_up),
         )
-
-
-class _TooLong(ValueError):
-    """A part of a result could mislead, so none of it is used."""
 
 
 def _as_text(result: object) -> str:
@@ -176,6 +196,6 @@ def _as_text(result: object) -> str:
         if isinstance(result, str)
         else to_json(result, fallback=str).decode()
     )
-    if len(text) > LONGEST_RESULT:
-        raise _TooLong(f"the result has {len(text):,} characters, and the limit is {LONGEST_RESULT:,}")
+    if len(text) > LONGEST_RESULT:  # a part could mislead, so none of it is used
+        raise ValueError(f"the result has {len(text):,} characters, and the limit is {LONGEST_RESULT:,}")
     return text

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from antiphon.errors import first_line
 from antiphon.models.protocols import LanguageModel, Message, ModelError, Request, ToolCall, ToolSpec
 from antiphon.reasoning.backstage import Backstage
 from antiphon.reasoning.consent import read_back
-from antiphon.reasoning.history import Item
 from antiphon.reasoning.inbox import Batch, Entry
 from antiphon.reasoning.reasoner import Reasoner
 from antiphon.reasoning.tasks import Task
@@ -54,8 +54,8 @@ class ToolReasoner(Reasoner):
 
     deadline = 90
 
-    def __init__(self, backstage: Backstage, model: LanguageModel) -> None:
-        super().__init__(backstage)
+    def __init__(self, backstage: Backstage, model: LanguageModel, *, explains_failures: bool = True) -> None:
+        super().__init__(backstage, explains_failures=explains_failures)
         self._model = model
         self._transcript: list[Message] = []
         self._seen: set[str] = set()
@@ -66,14 +66,15 @@ class ToolReasoner(Reasoner):
         backstage = self._backstage
         briefing = BRIEFING.format(today=f"{backstage.call.now():%A, %Y-%m-%d}")
         messages = (Message("system", f"{self.instructions}\n{briefing}"), *self._transcript)
-        specs = (*(tool.spec for tool in backstage.tools), *TASK_TOOLS)
+        own = {tool.name: tool.spec for tool in backstage.tools}
+        specs = (*own.values(), *(spec for spec in TASK_TOOLS if spec.name not in own))
         return Request(messages, "reasoner", backstage.call.id, specs, max_tokens=2000)
 
     def take_turn(self, entry: Entry) -> None:
         self._seen.add(entry.item_id)
         super().take_turn(entry)
 
-    async def _think(self, batch: list[Entry]) -> None:
+    def _take_in(self, batch: list[Entry]) -> None:
         for item in self._backstage.history.items:
             if item.id not in self._seen and item.author in ("caller", "talker", "line"):
                 self._seen.add(item.id)
@@ -82,8 +83,8 @@ class ToolReasoner(Reasoner):
                 )
         self._length_before_batch, self._started = len(self._transcript), []
         self._transcript.append(Batch.of(batch))
-        if all(entry.task and entry.task.status in ("cancelled", "declined") for entry in batch):
-            return  # the caller has been told, so it only has to be on record
+
+    async def _think(self, batch: list[Entry]) -> None:
         for _ in range(MOST_ROUNDS):
             text, calls = await self._pass_on(self._model.stream(self.request()))
             if not calls:
@@ -93,9 +94,10 @@ class ToolReasoner(Reasoner):
                 return
         raise ModelError(f"it was still calling tools after {MOST_ROUNDS} rounds")
 
-    def _undo(self) -> None:
-        del self._transcript[self._length_before_batch :]
-        for task in self._started:
+    def _undo(self, kept: list[Entry]) -> None:
+        self._transcript[self._length_before_batch :] = [Batch.of(kept)] if kept else []
+        started, self._started = self._started, []
+        for task in started:
             self._backstage.awaited.add(task)
             self._backstage.tasks.cancel(task)
 
@@ -106,20 +108,18 @@ class ToolReasoner(Reasoner):
         started = self._started[first:]
         self._transcript += [message, *outcomes]
         backstage.awaited.update(started)
+        if started:
+            self.untold.drop_lookups()  # they were steps on the way
         try:
             if runners := [task.runner for task in started if task.runner and not task.tool.background]:
                 await asyncio.wait(runners, timeout=QUICK)
-        except asyncio.CancelledError:
-            for task in started:  # their placeholders stay, so their outcomes must come as events
-                if task.finished.is_set() and task.status != "cancelled":
-                    backstage.report(task, task.message)
-            raise
         finally:
             backstage.awaited.difference_update(started)
-        for index, outcome in enumerate(outcomes, len(self._transcript) - len(outcomes)):
-            if outcome.task in started and outcome.task.finished.is_set():
-                self._transcript[index] = _outcome(outcome.tool_call_id, outcome.task)
-                self._must_report(outcome.task)
+            for index, outcome in enumerate(outcomes, len(self._transcript) - len(outcomes)):
+                task = outcome.task
+                if task in started and task in self._started and task.finished.is_set():
+                    self._transcript[index] = _outcome(outcome.tool_call_id, task)
+                    self.untold.add(backstage.entry_for(task, task.message))
         if any(remark.hangs_up for remark in backstage.agenda.remarks):
             return False
         return any(
@@ -137,7 +137,8 @@ class ToolReasoner(Reasoner):
                 return Outcome("tool", self._manage_tasks(call.name, arguments), tool_call_id=call.id)
             arguments = tool.validate(arguments, backstage.calendar)
             if twin := backstage.tasks.twin(tool, arguments):
-                self._responded |= twin.status == "awaiting_consent"
+                twin.superseded = False
+                self._fall_back_on({"running": "working", "done": "done"}.get(twin.status))
                 return _outcome(call.id, twin, "Not run again. ")
             question = read_back(tool, arguments, backstage.calendar) if tool.confirm else None
             task = backstage.tasks.add(tool, arguments)
@@ -145,26 +146,35 @@ class ToolReasoner(Reasoner):
             problems = {str(problem["loc"][0]): problem["msg"] for problem in error.errors()}
             content = f"Not run. Bad arguments: {json.dumps(problems)}"
             return Outcome("tool", content, tool_call_id=call.id, bad_arguments=tuple(problems))
-        except (ValueError, LookupError, AttributeError) as error:
-            return Outcome("tool", f"Not run: {error}", tool_call_id=call.id)
-        if question:
+        except Exception as error:  # validators and confirm= formats are the user's code
+            return Outcome("tool", f"Not run: {first_line(error)}", tool_call_id=call.id)
+        if question is not None:
             backstage.consent.ask(task, question)
+        elif not tool.background and any(entry.item_id for entry in self._batch):
+            for earlier in backstage.tasks.all.values():
+                earlier.superseded |= earlier.tool is tool and earlier not in (task, *self._started)
         self._started.append(task)
-        self._responded |= not tool.background
+        self._fall_back_on("started" if tool.background and not question else None)
         return _outcome(call.id, task)
+
+    def _fall_back_on(self, line: str | None) -> None:
+        """The request has been acted on, so saying that it failed would be false."""
+        self._last_resort = self._backstage.lines[line] if line and self._last_resort else ""
 
     def _manage_tasks(self, name: str, arguments: Arguments) -> str:
         tasks = self._backstage.tasks
         if name == "list_tasks":
             return "\n".join(task.describe() for task in tasks.all.values()) or "There are no tasks."
         if name == "guide_talker":
-            self._backstage.history.add(Item("status", str(arguments.get("note", ""))[:1000]))
+            self._backstage.history.add_status(str(arguments.get("note", ""))[:1000])
             return "Noted."
         if name not in ("query_task", "cancel_task"):
             raise ValueError(f"there is no tool named {name!r}")
         if not (task := tasks.all.get(str(arguments.get("task_id")))):
             raise ValueError(f"there is no task {arguments.get('task_id')!r}")
         refused = name == "cancel_task" and not tasks.cancel(task)
+        if name == "cancel_task" and not refused:
+            self._fall_back_on("cancelled")
         return _outcome(None, task, "It cannot be cancelled. " if refused else "").content
 
 

@@ -158,8 +158,11 @@ async def call_users_function(function: Callable[..., Any], /, *args: Any, **kwa
     def run() -> None:
         try:
             result.set_result(function(*args, **kwargs))
+        except (SystemExit, StopIteration) as error:  # a future cannot carry these
+            result.set_exception(RuntimeError(repr(error)))
         except Exception as error:
             result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)
+    value = await asyncio.wrap_future(result)
+    return await value if inspect.isawaitable(value) else value  # a lambda around an async function

@@ -1,0 +1,96 @@
+"""What a caller's turn does to the work: consent, a refusal, a cancellation, or a hand-off."""
+
+from dataclasses import replace
+
+from antiphon.events import Notice
+from antiphon.reasoning.backstage import Backstage
+from antiphon.reasoning.consent import MOST_ASKS
+from antiphon.reasoning.history import Turn
+from antiphon.reasoning.inbox import CALLER, Entry
+from antiphon.reasoning.reasoner import Reasoner
+from antiphon.reasoning.script import Script
+from antiphon.reasoning.tasks import Task
+
+
+class Dispatcher:
+    def __init__(self, backstage: Backstage, reasoner: Reasoner) -> None:
+        self._backstage, self._reasoner = backstage, reasoner
+        self._unanswered: dict[str, Turn] = {}
+        self._answering: dict[str, Turn] = {}
+        self._asked = False  # the caller has heard the reasoner ask something, so their next turn is for it
+        self._was_asked = False
+
+    def add_turn(self, item_id: str, turn: Turn) -> None:
+        self._unanswered[item_id] = turn
+        lexicon = self._backstage.lexicon
+        if not (lexicon.is_farewell(turn.text) or lexicon.is_backchannel(turn.text)):
+            for remark in self._backstage.agenda.remarks:
+                remark.settled |= remark.hangs_up  # they have more to say
+
+    def answering(self) -> None:
+        """The turns so far are getting their reply."""
+        self._answering, self._unanswered, self._was_asked = self._unanswered, {}, self._asked
+
+    def withdraw(self, item_id: str) -> None:
+        self._asked = self._was_asked
+        self._reasoner.withdraw(item_id)
+
+    def heard(self, script: Script) -> None:
+        """The caller has heard some or all of it."""
+        self._asked |= script.author == "reasoner" and script.words.endswith("?")
+        if script.author == "talker":
+            self._backstage.subject = None
+
+    def by_rule(self, latest: Turn | None) -> Script | None:
+        """The reply in the plain cases, which need no model. It has no effect until it is committed."""
+        backstage, lexicon, lines = self._backstage, self._backstage.lexicon, self._backstage.lines
+        turns = [*self._unanswered.values(), *([latest] if latest else [])]
+        if not turns:
+            return None
+        turn = replace(turns[-1], text=" ".join(t.text for t in turns), started=turns[0].started)
+        question = backstage.consent.question
+        if question and lexicon.is_yes(turn.text):
+            if backstage.consent.could_grant(turn):
+                return Script(lines["acknowledge"], "aside", effect=lambda: backstage.consent.grant(turn))
+            return question if question.asks < MOST_ASKS else self._decline("The caller did not confirm it.")
+        if question and question.asks and lexicon.is_no(turn.text):
+            return self._decline("They said no.")
+        if (question or backstage.busy or self._work()) and lexicon.is_cancel(turn.text):
+            return Script(lines["too_late" if self._too_late() else "cancelled"], effect=self.cancel_work)
+        if (question or self._asked) and not turn.text.endswith("?"):
+            return Script(lines["acknowledge"], "aside", effect=self.hand_off)
+        return None
+
+    def hand_off(self) -> None:
+        backstage = self._backstage
+        self._asked, backstage.subject = False, None
+        backstage.consent.decline_asked("The caller said something else instead of yes.")
+        for text in backstage.agenda.supersede():
+            backstage.note_unheard(text)
+        for item_id, turn in self._answering.items():
+            notice = Notice(backstage.clock(), CALLER, "text" if turn.typed else "voice", turn.text)
+            self._reasoner.take_turn(Entry(notice, item_id))
+
+    def cancel_work(self) -> None:
+        self._asked = False
+        self._reasoner.stop_thinking()
+        for task in self._work():
+            self._backstage.tasks.cancel(task)
+        self._backstage.agenda.supersede()
+
+    def _decline(self, why: str) -> Script:
+        backstage = self._backstage
+        return Script(backstage.lines["declined"], effect=lambda: backstage.consent.decline_asked(why))
+
+    def _work(self) -> list[Task]:
+        """What "cancel that" stops. A timer counts only while it is what was last spoken of."""
+        backstage, subject = self._backstage, self._backstage.subject
+        work = backstage.running + backstage.tasks.having("awaiting_consent")
+        return work or ([subject] if subject and subject.status == "running" else [])
+
+    def _too_late(self) -> bool:
+        """Whether a write cannot be stopped, or is done and has yet to be reported."""
+        waiting = self._backstage.inbox.entries + self._reasoner.untold.entries
+        return any(e.task and e.task.is_write and e.task.status == "done" for e in waiting) or any(
+            task.runner and not task.tool.stoppable for task in self._work()
+        )
