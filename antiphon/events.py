@@ -52,6 +52,7 @@ class Heard(Event):
 
     text: str
     faint: bool = False  # much quieter than the caller has been: perhaps someone else
+    fade_db: float = 30  # how far the voice had died away when it stopped
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,6 @@ AcousticKind = Literal[
     "backchannel",
     "hesitation",
     "noise",
-    "echo",
     "agent_backchannel",
 ]
 

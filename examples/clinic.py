@@ -6,6 +6,9 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import date
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from antiphon import Agent, ToolContext, ToolError, tool
 
@@ -27,16 +30,22 @@ def appointment_book() -> Iterator[sqlite3.Connection]:
 def hour_of(time: str) -> int:
     """The hour that a caller means by "3 pm", "three" or "15:00"."""
     text = re.sub("|".join(HOUR_WORDS), lambda word: str(HOUR_WORDS.index(word[0]) + 1), time.lower())
-    if said := re.fullmatch(r"\D*(\d{1,2})(?:[:.]00)?\W*(?:o'? ?clock)?\W*(?:[ap]\.?m\.?|in the \w+)?", text):
+    if said := re.fullmatch(
+        r"\D*(\d{1,2})(?:[:.]00)?\W*(?:o'? ?clock)?\W*(?:([ap])\.?m\.?|in the \w+)?", text
+    ):
         for hour in HOURS:
-            if hour % 12 == int(said[1]) % 12:
+            if int(said[1]) in (hour, hour - 12) and said[2] in (None, "a" if hour < 12 else "p"):
                 return hour
-    raise ToolError(f"We see patients at {say_hours(HOURS)}.")
+    raise ValueError(f"appointments start at {say_hours(HOURS)}")
 
 
 def say_hours(hours: list[int]) -> str:
     *most, last = [f"{(hour - 1) % 12 + 1} {'am' if hour < 12 else 'pm'}" for hour in hours]
     return f"{', '.join(most)} and {last}" if most else last
+
+
+# Checked and spelt out before the read-back, so that the caller agrees to a time that exists.
+Time = Annotated[str, AfterValidator(lambda time: say_hours([hour_of(time)]))]
 
 
 def say_day(day: date) -> str:
@@ -59,7 +68,7 @@ def find_slots(day: date) -> str:
 
 
 @tool(confirm="Shall I book {day} at {time} for {name}?")
-def book(day: date, time: str, name: str, context: ToolContext) -> str:
+def book(day: date, time: Time, name: str, context: ToolContext) -> str:
     """Book an appointment."""
     hour = hour_of(time)
     if day.weekday() >= 5 or day < context.call.now().date():

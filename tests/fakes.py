@@ -139,6 +139,8 @@ class Phone:
     async def say(self, text, gain=1.0):
         """Returns the time of the last sound, once it has passed."""
         audio = np.concatenate([sound_of(word, gain) for word in text.split()])
+        if text.endswith((".", "?")):
+            audio[-RATE * 9 // 100 :] *= 0.2  # a sentence dies away
         self._unsent = np.concatenate([self._unsent, audio])
         await asyncio.sleep(len(audio) / RATE)
         return self.now

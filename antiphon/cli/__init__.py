@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from antiphon.cli import bench, models, serve, talk, trace
+from antiphon.cli import bench, models, say, serve, talk, trace, voices
 from antiphon.errors import AntiphonError
 
 app = typer.Typer(
@@ -14,9 +14,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, talk.talk, trace.trace, bench.bench):
+for command in (serve.serve, talk.talk, say.say, trace.trace, bench.bench):
     app.command()(command)
 app.add_typer(models.app, name="models")
+app.add_typer(voices.voices, name="voices")
 
 
 def main() -> None:

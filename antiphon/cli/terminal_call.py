@@ -1,9 +1,7 @@
 """A call in the terminal, spoken or typed, with live captions."""
 
 import asyncio
-import concurrent.futures
 import sys
-import threading
 from contextlib import AsyncExitStack, closing, suppress
 
 import typer
@@ -15,6 +13,7 @@ from antiphon.pipeline.call import Call
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.server.records import Records
 from antiphon.settings import Settings
+from antiphon.threads import in_own_thread
 from antiphon.transport.soundcard import SoundCard
 from antiphon.voice.audio import Audio
 from antiphon.voice.playout import NoOutput
@@ -69,7 +68,7 @@ async def _type(call: Call) -> None:
 
     call.subscribe(follow)
     while True:
-        line = await _read_line()
+        line = await in_own_thread(sys.stdin.readline)
         await asyncio.sleep(0.05)
         while state["speaking"] or (state["working"] and not sys.stdin.isatty()):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
@@ -78,11 +77,3 @@ async def _type(call: Call) -> None:
         if line.strip():
             call.publish(events.Typed(call.clock(), events.new_id("item"), line.strip()))
             call.publish(events.ReplyRequested(call.clock()))
-
-
-async def _read_line() -> str:
-    """On a daemon thread: asyncio's own would keep the program alive until Enter is pressed."""
-    line: concurrent.futures.Future[str] = concurrent.futures.Future()
-    line.set_running_or_notify_cancel()
-    threading.Thread(target=lambda: line.set_result(sys.stdin.readline()), daemon=True).start()
-    return await asyncio.wrap_future(line)

@@ -1,6 +1,5 @@
 """A local language model: llama.cpp in a child process, with its slots and prompt cache managed here."""
 
-import asyncio
 import math
 import re
 import secrets
@@ -18,7 +17,8 @@ from antiphon.models.chat import ChatModel, chat_messages
 from antiphon.models.failures import classify
 from antiphon.models.protocols import Delta, Message, ModelError, Request
 from antiphon.models.scheduler import Job, Priority, Scheduler
-from antiphon.models.worker import Worker
+from antiphon.models.worker import Worker, usable_cores
+from antiphon.threads import in_own_thread
 
 # A piece cannot be interrupted, so it is the longest that the talker can be kept waiting.
 # llama.cpp multiplies four rows at a time.
@@ -76,10 +76,19 @@ class LlamaCpp:
             self._slots.append(Slot(len(self._slots), role))
 
     async def start(self) -> None:
-        path = await asyncio.to_thread(fetch_llama, self.name)
+        path = await in_own_thread(fetch_llama, self.name)
         key = secrets.token_hex(16)
         engine = "antiphon.models.llama_engine:LlamaEngine"
-        self._worker = Worker(self._scheduler, engine, str(path), len(self._slots), self.context, key)
+        self._worker = Worker(
+            self._scheduler,
+            engine,
+            str(path),
+            len(self._slots),
+            self.context,
+            key,
+            usable_cores(),
+            openmp=True,
+        )
         self._exits.push_async_callback(self._worker.close)
         await self._worker.start()
         url = await self._worker.call(Priority.TALKER, "address")

@@ -1,6 +1,5 @@
 """Piper, the local voice. The model itself runs in a child process: see piper_engine.py."""
 
-import asyncio
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
 from pathlib import Path
@@ -9,6 +8,7 @@ from antiphon.errors import AntiphonError
 from antiphon.models import hub
 from antiphon.models.scheduler import Priority, Scheduler
 from antiphon.models.worker import Worker, usable_cores
+from antiphon.threads import in_own_thread
 from antiphon.voice.phrases import Phrase
 from antiphon.voice.speech import Clip
 
@@ -43,7 +43,7 @@ class Piper:
         return f"piper:{self._name}"
 
     async def start(self) -> None:
-        path = await asyncio.to_thread(fetch_piper, self._name)
+        path = await in_own_thread(fetch_piper, self._name)
         engine = "antiphon.models.piper_engine:PiperEngine"
         self._worker = Worker(self._scheduler, engine, path, usable_cores())
         await self._worker.start()

@@ -87,7 +87,11 @@ class _Builder:
 
         talker, scorer, prefilled = given("talker"), given("turn_scorer"), None
         talker_name = None if talker else split_names(settings.talker)[0]
-        talker = talker or self._language_model(settings.talker, settings.talker_url, "talker")
+        talker = (
+            self._guarded([talker])
+            if talker
+            else self._language_model(settings.talker, settings.talker_url, "talker")
+        )
         local_talker = self._llamas.get(talker_name or "")
         if not scorer and (name := scorer_name(settings, talker_name)):
             if not name.startswith("local:"):
@@ -171,6 +175,9 @@ class _Builder:
         ]
         if not all(hasattr(model, "stream") for model in models):
             raise AntiphonError(f"{names!r} cannot be the {role}: hermes: can only be the reasoner, alone")
+        return self._guarded(models)
+
+    def _guarded(self, models: list[Any]) -> LanguageModel:
         # A local model may wait for the processor or read a long prompt, and neither is a stall.
         local = isinstance(models[0], LlamaCpp)
         return Resilient(

@@ -1,6 +1,5 @@
 """Turn scorers: how likely it is that the caller has finished."""
 
-import asyncio
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from antiphon.models.llama import LlamaCpp
 from antiphon.models.protocols import Request, TurnScorer
 from antiphon.models.scheduler import Priority, Scheduler
 from antiphon.models.worker import Worker
+from antiphon.threads import in_own_thread
 from antiphon.voice.audio import Audio
 
 SMART_TURN_FILE = "smart-turn-v3.2-cpu.onnx"
@@ -32,7 +32,7 @@ class SentenceEndScorer:
 
     # Writers go on far more often than callers do, so a small chance of a full stop already means
     # "whole": a sentence that cannot end scores a thousand times less.
-    UNDECIDED = 0.003
+    UNDECIDED = 0.004
     COMMA_WEIGHT = 0.02
 
     def __init__(self, model: LlamaCpp) -> None:
@@ -62,7 +62,7 @@ class SmartTurn:
         self._worker: Worker | None = None
 
     async def start(self) -> None:
-        path = await asyncio.to_thread(fetch_smart_turn, self._name)
+        path = await in_own_thread(fetch_smart_turn, self._name)
         self._worker = Worker(self._scheduler, "antiphon.models.smart_turn_engine:SmartTurnEngine", path)
         await self._worker.start()
 

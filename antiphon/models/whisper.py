@@ -6,7 +6,8 @@ from pathlib import Path
 from antiphon.models import hub
 from antiphon.models.protocols import Hints
 from antiphon.models.scheduler import Priority, Scheduler
-from antiphon.models.worker import Worker
+from antiphon.models.worker import Worker, usable_cores
+from antiphon.threads import in_own_thread
 from antiphon.voice.audio import Audio
 
 ENGINE = "antiphon.models.whisper_engine:WhisperEngine"
@@ -39,9 +40,12 @@ class Whisper:
         self._workers: list[Worker] = []
 
     async def start(self) -> None:
-        folder = str(await asyncio.to_thread(fetch_whisper, self._name))
+        folder = str(await in_own_thread(fetch_whisper, self._name))
         count = 2 if self._partials else 1
-        self._workers = [Worker(self._scheduler, ENGINE, folder, self._short_window) for _ in range(count)]
+        self._workers = [
+            Worker(self._scheduler, ENGINE, folder, self._short_window, usable_cores(), openmp=True)
+            for _ in range(count)
+        ]
         await asyncio.gather(*(worker.start() for worker in self._workers))
 
     async def close(self) -> None:

@@ -13,7 +13,6 @@ from faster_whisper import WhisperModel
 from faster_whisper.tokenizer import Tokenizer
 
 from antiphon.models.protocols import Hints
-from antiphon.models.worker import usable_cores
 from antiphon.voice.audio import LISTENING_RATE, Audio, silence
 
 FULL_WINDOW = 30.0
@@ -49,8 +48,8 @@ class Pass:
 
 
 class WhisperEngine:
-    def __init__(self, folder: str, short_window: bool) -> None:
-        self._model = WhisperModel(folder, compute_type="int8", cpu_threads=usable_cores(), device="cpu")
+    def __init__(self, folder: str, short_window: bool, threads: int) -> None:
+        self._model = WhisperModel(folder, compute_type="int8", cpu_threads=threads, device="cpu")
         self._short_window = short_window
         self._tokenizers: dict[str, Tokenizer] = {}
         self._decode(silence(0.1, LISTENING_RATE), Hints(), SHORTEST_WINDOW)

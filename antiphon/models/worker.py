@@ -17,6 +17,10 @@ from antiphon.errors import first_line
 from antiphon.models.protocols import ModelError
 from antiphon.models.scheduler import Job, Priority, Scheduler
 
+# OpenMP threads spin while they wait for each other. If another program's load pushes two of them
+# onto one core, each spins away the other's time, and the model runs six times slower.
+PINNED_THREADS = {"OMP_PROC_BIND": "spread", "OMP_PLACES": "cores"}
+
 
 def usable_cores() -> int:
     """Physical cores that this process may use: two threads on one core only slow a model down."""
@@ -27,8 +31,9 @@ def usable_cores() -> int:
 class Worker:
     """Builds the class `module:Class` in a child, and calls its methods there, one at a time."""
 
-    def __init__(self, scheduler: Scheduler, engine: str, *arguments: Any) -> None:
+    def __init__(self, scheduler: Scheduler, engine: str, *arguments: Any, openmp: bool = False) -> None:
         self._scheduler, self._engine, self._arguments = scheduler, engine, arguments
+        self._variables = PINNED_THREADS if openmp and sys.platform == "linux" else {}
         self._calls: set[asyncio.Task[Any]] = set()
         self._child: asyncio.subprocess.Process | None = None
 
@@ -38,7 +43,7 @@ class Worker:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             # numpy's own pool would only compete with the model's.
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            env=self._variables | dict(os.environ) | {"OPENBLAS_NUM_THREADS": "1"},
             # Ctrl-C is for the server. And if the server is killed while this child is suspended,
             # the kernel hangs up on an orphaned group, so no child outlives it.
             process_group=0 if os.name == "posix" else None,

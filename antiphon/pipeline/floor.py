@@ -67,6 +67,7 @@ class Speech:
     started: float
     expects: Expectation
     faint: bool = False
+    fade_db: float = math.inf
     earlier: str = ""
     words: str = ""
     drafts: int = 0
@@ -149,11 +150,13 @@ class Floor:
             case Waiting(speech, since), VoiceStarted(at):
                 self.state = Listening(speech)
                 return self._drop_draft(state) + self._note_pause(state, at - since)
-            case Waiting(speech, heard_at=None), Heard(_, text, faint):
-                speech.faint = faint
+            case Waiting(speech, heard_at=None), Heard(_, text):
+                speech.faint, speech.fade_db = event.faint, event.fade_db
                 return self._heard(state, text, now)
             case Waiting(speech, heard_at=float() | int(), wait=None), Scored(_, finished):
-                wait = patience.judged_wait(speech.text, finished, speech.expects, self._pauses)
+                wait = patience.judged_wait(
+                    speech.text, finished, speech.fade_db, speech.expects, self._pauses
+                )
                 return self._set_wait(state, wait * self.settings.patience)
             case Waiting(draft=draft), DraftReady(_, reply) if reply == draft:
                 state.ready = True
@@ -175,8 +178,8 @@ class Floor:
             case Overlapped(), Partial(_, text) if self._is_surely_for_us(text):
                 state.speech.words = text
                 return self._yield(state, text)
-            case Overlapped(paused_at=float() | int()), Heard(_, text, faint):
-                state.speech.faint = faint
+            case Overlapped(paused_at=float() | int()), Heard(_, text):
+                state.speech.faint, state.speech.fade_db = event.faint, event.fade_db
                 return self._decide_overlap(state, text, now)
             case _, PlaybackStarted(at, reply) if isinstance(speaking, Speaking) and reply == speaking.reply:
                 speaking.audible_at = at

@@ -19,6 +19,7 @@ from antiphon.events import (
     WorkedAhead,
 )
 from antiphon.models.protocols import Hints, ModelError, Recogniser, VoiceDetector
+from antiphon.pipeline.patience import trailing_digits
 from antiphon.pipeline.transcript import Transcript
 from antiphon.pipeline.voice_gate import VAD_FRAME, VAD_SECONDS, VoiceGate
 from antiphon.settings import Settings
@@ -31,6 +32,7 @@ PRE_ROLL = 12  # frames kept from before the voice was noticed; longer pauses sh
 FIRST_PARTIAL, BETWEEN_PARTIALS = 0.75, 0.3  # the rest leaves the processor to the LLM's prefill
 RESET_VAD_AFTER = 5.0  # its state drifts on long stretches without speech
 LONGEST_BACKLOG = 330 * RATE  # the Realtime API's largest append
+SPACED_DIGITS = "3 8 0 5 2"
 BATCH = RATE // 10
 
 
@@ -49,7 +51,7 @@ class Listener:
         self._vad, self._asr, self._hints, self._echo = vad, asr, hints, echo
         self._clock, self._publish, self._tasks = clock, publish, tasks
         self._partials = settings.partials
-        self._overlap_words = load_lexicon(settings.language).heard_over_the_agent
+        self._lexicon, self._dictating = load_lexicon(settings.language), False
         serial = settings.fixed_silence and not settings.drafts
         self.gate = VoiceGate(settings.fixed_silence if serial and settings.fixed_silence else PAUSE)
         self.transcript = Transcript(asr, hints, tasks)
@@ -69,6 +71,7 @@ class Listener:
     def forget(self, was_caller: bool) -> None:
         """The turn is over: what comes next starts a new one."""
         self._stop_transcribing()
+        self._dictating = False
         self.gate.forget(was_caller)
         self.transcript.close()
         self.transcript = Transcript(self._asr, self._hints, self._tasks)
@@ -132,10 +135,14 @@ class Listener:
             self._transcribing.cancel()
 
     async def _text(self, *, urgent: bool) -> str:
-        # Whisper reads a lone "uh-huh" as almost anything, unless it is told to expect one.
-        likely = self._overlap_words if self.gate.agent_speaking else ()
-        vocabulary = (*self._hints.vocabulary, *likely)
-        return await self.transcript.text(Hints(self._hints.language, vocabulary, self.gate.voiced, urgent))
+        vocabulary = self._hints.vocabulary
+        if self.gate.agent_speaking:  # Whisper reads a lone "uh-huh" as almost anything, unless warned
+            vocabulary += tuple(self._lexicon.heard_over_the_agent)
+        elif self._dictating:  # and it drops and repeats fewer digits when shown them one by one
+            vocabulary += (SPACED_DIGITS,)
+        text = await self.transcript.text(Hints(self._hints.language, vocabulary, self.gate.voiced, urgent))
+        self._dictating = trailing_digits(text, self._lexicon) >= 3 if text else self._dictating
+        return text
 
     async def _transcribe_partials(self) -> None:
         await asyncio.sleep(
@@ -160,4 +167,4 @@ class Listener:
             self._publish(Failed(self._clock(), f"Speech recognition failed: {error}"))
             text = ""
         self._publish(StageEnded(self._clock(), "asr"))
-        self._publish(Heard(self._clock(), text, self.gate.faint))
+        self._publish(Heard(self._clock(), text, self.gate.faint, self.gate.fade_db))

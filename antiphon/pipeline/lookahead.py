@@ -8,7 +8,7 @@ from antiphon.events import Scored, StageEnded, WorkedAhead
 from antiphon.models.protocols import Message, ModelError, Request
 from antiphon.models.registry import Models
 from antiphon.pipeline.call import Call
-from antiphon.reasoning.talker import Talker
+from antiphon.reasoning.talker import Talker, steady
 from antiphon.voice.audio import Audio
 
 
@@ -21,12 +21,21 @@ def local_view(request: Request, models: Models) -> Request:
     return replace(request, messages=(Message("system", "You are on a phone call."), *last_exchange, words))
 
 
+def _spliced(read: str, final: str) -> str:
+    """The words already read, then the end of the final ones: only the end decides whether it is whole."""
+    old, new = steady(read).split(), steady(final).split()
+    agreed = [i + 1 for i, (a, b) in enumerate(zip(old, new[:-2], strict=False)) if a.lower() == b.lower()]
+    joint = max(agreed, default=0)
+    return " ".join(old[:joint] + new[joint:])
+
+
 class Lookahead:
     def __init__(self, call: Call, models: Models, talker: Talker, *, prefill: bool) -> None:
         self._call, self._models, self._talker = call, models, talker
         self._prefilled = models.prefilled if prefill else None
         self._task: asyncio.Task[None] | None = None
         self._next_words: str | None = None
+        self._read = ""
         self._prefilling = self._scoring = False
 
     def prefill(self, words: str = "") -> None:
@@ -60,12 +69,15 @@ class Lookahead:
             self._next_words, since = None, self._call.clock()
             with suppress(ModelError):  # the reply will meet the same fault, and report it
                 await self._prefilled.prefill(local_view(self._talker.request(words), self._models))
+            self._read = words
             if words:
                 self._call.publish(WorkedAhead(self._call.clock(), "prefill", since))
         self._prefilling = False
 
     async def _score(self, words: str, audio: Audio) -> None:
         finished = 0.5
+        if not self._models.talker_is_local:
+            words = _spliced(self._read, words)
         if self._models.scorer:
             with suppress(ModelError):
                 request = local_view(self._talker.request(words), self._models)

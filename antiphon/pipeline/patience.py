@@ -14,6 +14,7 @@ UNSURE = 0.7
 LONG = 1.45  # a hesitation lasts up to about 1.2 s, and the voice takes a moment to be noticed
 DICTATION = 1.9
 CONSENT = 1.0
+FADED_DB = 10
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,14 @@ def plain_wait(text: str, expects: Expectation, lexicon: Lexicon) -> float | Non
     return None
 
 
-def judged_wait(text: str, finished: float, expects: Expectation, pauses: Sequence[float]) -> float:
+def judged_wait(
+    text: str, finished: float, fade_db: float, expects: Expectation, pauses: Sequence[float]
+) -> float:
     """The wait for a turn scorer's opinion, given the pauses that this caller has made in mid-turn."""
-    odds = logit(finished)
+    odds = min(logit(finished), 3)
+    # A sentence dies away. A voice that stops at full strength has broken off, and ASR tends to
+    # turn what it has into something whole: "Can I get a" becomes "Can I get it?".
+    odds -= 0.8 * max(0, FADED_DB - fade_db)
     # Whisper puts a full stop after almost anything, so only its absence is evidence.
     if text.endswith(("...", "…", ",", "-")):
         odds -= 3

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
 from typing import Literal
 
+from antiphon.errors import first_line
 from antiphon.events import DraftReady, Failed, ReplyEnded, ReplyStarted, StageEnded, new_id
 from antiphon.models.protocols import ModelError
 from antiphon.models.scheduler import on_job_start
@@ -28,7 +29,7 @@ class Reply:
         self.item_id = new_id("item")
         self.track = Track(number)
         self.committed = False
-        self.failure: ModelError | None = None
+        self.failure: Exception | None = None
         self._call, self._speaker, self._lines = call, speaker, lines
         self._stages: set[str] = set()
         self._ready = self._held = False
@@ -70,10 +71,10 @@ class Reply:
                 self._add(*await self._line(self.script.line))
             if not (self.track.heard + self.track.unheard).strip() or not self._ready:
                 raise ModelError("The reply held nothing to say")
-        except ModelError as error:
+        except Exception as error:  # a model may be the user's own object
             self.failure = error
             self._report_failure()
-            with suppress(ModelError):
+            with suppress(Exception):
                 self._add(*await self._line(self._lines["apology"]))
         self._add()
         self.track.finish()
@@ -114,4 +115,4 @@ class Reply:
 
     def _report_failure(self) -> None:
         if self.committed and self.failure:
-            self._call.publish(Failed(self._call.clock(), str(self.failure)))
+            self._call.publish(Failed(self._call.clock(), first_line(self.failure)))

@@ -3,6 +3,8 @@
 import math
 from collections import deque
 
+import numpy as np
+
 from antiphon.events import SoundStarted, VoicePaused, VoiceStarted
 from antiphon.voice.audio import LISTENING_RATE, Audio, level_db
 
@@ -14,6 +16,7 @@ FAINT_DB = 14  # a voice this far below the caller's may be someone else's
 FAINT_LIMIT = 0.45  # so long with nothing but such a voice is a pause
 FAINT_STANDS_OUT_AFTER = 2.5
 SUDDEN_DB, AUDIBLE_DB = 12, -48
+ENDING = 1024  # samples
 LONGER_THAN_A_COUGH = 20  # frames
 
 
@@ -22,6 +25,8 @@ class VoiceGate:
         self.speaking = False
         self.eager = False  # a question has been asked, and the answer may be one quiet syllable
         self.agent_speaking = False
+        self.fade_db: float = TAIL_DB  # how far the voice had died away by its last sound
+        self._previous = np.zeros(0, np.float32)
         self._pause_after = pause_after
         self._caller_db = -math.inf
         self._onset_frames = 0
@@ -49,13 +54,17 @@ class VoiceGate:
         """`end` is the time of the frame's last sample."""
         level, peak = level_db(frame), self._peak_db
         faint = level < (peak if len(self._levels) > LONGER_THAN_A_COUGH else self._caller_db) - FAINT_DB
+        recent = np.concatenate([self._previous, frame])
+        self._previous = recent[-ENDING:]
         if not self.speaking:
             return self._look_for_onset(level, chance, faint, end) or self._look_for_sound(level, end)
         if level > peak - FAINT_DB:
             self._chances.append(chance)
         if chance >= SUSTAIN and level > peak - TAIL_DB:
             quarters = [level_db(quarter) > peak - TAIL_DB for quarter in frame.reshape(4, -1)[::-1]]
-            self._last_sound = end - (quarters.index(True) if any(quarters) else 0) * VAD_SECONDS / 4
+            silent = (quarters.index(True) if any(quarters) else 0) * VAD_FRAME // 4
+            self._last_sound = end - silent / LISTENING_RATE
+            self.fade_db = min(TAIL_DB, peak - level_db(recent[: len(recent) - silent][-ENDING:]))
             if not faint:
                 self._last_loud = end
                 self._levels = [*self._levels[-150:], level]

@@ -49,7 +49,7 @@ class Dispatcher:
             return None
         turn = replace(turns[-1], text=" ".join(t.text for t in turns), started=turns[0].started)
         question = backstage.consent.question
-        if question and lexicon.is_yes(turn.text):
+        if question and lexicon.is_yes(turn.text, to=question.task.tool.name):
             if backstage.consent.could_grant(turn):
                 return Script(lines["acknowledge"], "aside", effect=lambda: backstage.consent.grant(turn))
             return question if question.asks < MOST_ASKS else self._decline("The caller did not confirm it.")
@@ -61,7 +61,7 @@ class Dispatcher:
             return Script(lines["acknowledge"], "aside", effect=self.hand_off)
         return None
 
-    def hand_off(self) -> None:
+    def hand_off(self, label: str = "") -> None:
         backstage = self._backstage
         self._asked, backstage.subject = False, None
         backstage.consent.decline_asked("The caller said something else instead of yes.")
@@ -69,7 +69,7 @@ class Dispatcher:
             backstage.note_unheard(text)
         for item_id, turn in self._answering.items():
             notice = Notice(backstage.clock(), CALLER, "text" if turn.typed else "voice", turn.text)
-            self._reasoner.take_turn(Entry(notice, item_id))
+            self._reasoner.take_turn(Entry(notice, item_id, label=label))
 
     def cancel_work(self) -> None:
         self._asked = False

@@ -20,6 +20,7 @@ class Entry:
     notice: Notice
     item_id: str = ""  # for a caller's turn, which may yet be withdrawn
     task: Task | None = None
+    label: str = ""  # the tool that the talker proposes for a caller's turn
     for_the_record: bool = False  # the caller has been told, so it needs no thought
 
     def unless_superseded(self) -> "Entry":

@@ -17,10 +17,13 @@ from num2words import num2words
 from antiphon.events import new_id
 from antiphon.models.protocols import Delta, LanguageModel, Message, Request, ToolCall, ToolSpec
 from antiphon.reasoning.backstage import Backstage
-from antiphon.reasoning.inbox import Batch
+from antiphon.reasoning.inbox import RUNTIME, Batch, Entry
 from antiphon.reasoning.routing import claims_too_much, purpose
+from antiphon.reasoning.script import without_markers
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tool_reasoner import Outcome
+from antiphon.reasoning.tools import DAY_EXAMPLES
+from antiphon.reasoning.untold import is_sentence
 from antiphon.voice.lexicon import split_words
 
 NO_TOOL = "other"
@@ -28,7 +31,7 @@ MOST_MESSAGES = 24
 LONGEST_RESULT = 600  # characters; the model reads about 150 of them a second
 
 VALUES = r"""
-text ::= "\"" [^"\\\n]{1,80} "\""
+text ::= "\"" [^"\\\n]+ "\""
 number ::= "-"? [0-9]{1,12} ("." [0-9]{1,6})?
 flag ::= "true" | "false"
 list ::= "[" ((text | number) (", " (text | number)){0,9})? "]"
@@ -39,6 +42,8 @@ EXAMPLES = (
     Message("assistant", 'call_cab(place="the airport", time=null, name="Mia Wong")'),
     Message("user", "Agent: Could you tell me the time?\nCaller: Six thirty"),
     Message("assistant", 'call_cab(place="the airport", time="six thirty", name="Mia Wong")'),
+    Message("user", "Caller: Okay, but make it the station"),
+    Message("assistant", 'call_cab(place="the station", time="six thirty", name="Mia Wong")'),
     Message("user", "Caller: Do you like music?"),
     Message("assistant", f"{NO_TOOL}()"),
 )
@@ -80,17 +85,13 @@ class SmallReasoner:
         if not isinstance(batch, Batch):
             return
         for index, entry in enumerate(batch.entries):
-            notice = entry.notice
             if entry.item_id:
                 so_far = replace(batch, entries=batch.entries[: index + 1])
-                yield await self._decide(replace(request, messages=(*request.messages[:-1], so_far)))
+                yield await self._decide(replace(request, messages=(*request.messages[:-1], so_far)), entry)
             elif entry.task and entry.task.status in ("done", "running"):
-                yield await self._tell(entry.task, notice.content, request) + " "
-            elif not entry.task and notice.source != "antiphon":
-                yield (
-                    self._backstage.lines["message"].format(source=notice.source, content=notice.content)
-                    + " "
-                )
+                yield await self._tell(entry.task, entry.notice.content, request) + " "
+            elif not entry.task and entry.notice.source != RUNTIME:
+                yield self._backstage.read_out(entry.notice) + " "
 
     def _ask_for(self, parameter: str) -> str:
         return self._backstage.lines["ask"].format(thing=parameter.replace("_", " "))
@@ -102,13 +103,11 @@ class SmallReasoner:
 
     async def _tell(self, task: Task, result: str, request: Request) -> str:
         """A result that is already a sentence is spoken as it is: that is faster, and cannot go wrong."""
-        if not result or (
-            result[0].isalnum() and result.endswith((".", "?", "!")) and len(result) < LONGEST_RESULT
-        ):
-            return result or self._backstage.lines["done"]
+        if not result or is_sentence(result):
+            return without_markers(result) or self._backstage.lines["done"]
         if result in ("[]", "{}"):
             return self._backstage.lines["nothing"]
-        ask = f"Result: {result[:LONGEST_RESULT]}\nTell the caller this result in one plain sentence."
+        ask = f"{task.tool.name} succeeded: {result[:LONGEST_RESULT]}\nSay that to the caller in one short sentence."
         return await self._say(request, ask)
 
     async def _say(self, request: Request, ask: str) -> str:
@@ -116,34 +115,45 @@ class SmallReasoner:
         messages = (*prompt.messages, Message("user", f"{ask} {self._backstage.lines['language']}".strip()))
         return await self._complete(replace(prompt, messages=messages, grammar=r"root ::= [A-Z¿¡] [^\n(_]+"))
 
-    async def _decide(self, request: Request) -> Delta:
+    async def _decide(self, request: Request, entry: Entry) -> Delta:
+        label, turn = entry.label, entry.notice.content
         backstage, prompt = self._backstage, self._prompt(request)
-        written = await self._complete(replace(prompt, grammar=_grammar(list(self._specs.values()))))
+        # The talker is better at telling which tool is meant than this prompt is.
+        choices = [self._specs[label]] if label in self._specs else list(self._specs.values())
+        written = await self._complete(replace(prompt, grammar=_grammar(choices)))
         name, _, rest = written.partition("(")
         if name not in self._specs:
             facts = request.messages[0].content.partition("\n\nYou work behind")[0]
             answer = await self._say(request, f"{facts}\nAnswer the caller in one plain sentence.")
-            done = backstage.tasks.having("done")
+            done = backstage.tasks.on_record()
             unfounded = claims_too_much(answer, backstage.tools, done, backstage.lexicon)
             return backstage.lines["cannot"] if unfounded else answer
-        said = " ".join(m.content for m in prompt.messages[1 + len(EXAMPLES) :] if m.role == "user")
-        said = re.sub(r"(Caller|Agent): ", "", said)
+        said = [item.text for item in backstage.history.items if item.author in ("caller", "reasoner")]
         properties = _properties(self._specs[name])
-        arguments = {
+        known = {parameter: value for parameter, value in _known(request).items() if parameter in properties}
+        arguments = known | {
             parameter: value
             for parameter, value in _parse(rest).items()
-            if value is not None and ("enum" in properties[parameter] or _was_said(value, said))
+            if value is not None and ("enum" in properties[parameter] or _was_said(value, " ".join(said)))
         }
+        days = [
+            parameter for parameter, schema in properties.items() if schema.get("examples") == DAY_EXAMPLES
+        ]
+        if len(days) == 1:
+            with suppress(ValueError):  # a day that the caller has just named beats the model's choice
+                arguments[days[0]] = str(backstage.calendar.resolve(turn))
         return ToolCall(new_id("call"), name, json.dumps(arguments))
 
     def _prompt(self, request: Request) -> Request:
         """The transcript as a dialogue, with the model's earlier calls as its own turns."""
         messages: list[Message] = []
         lines: list[str] = []
+        # It would copy a read-back's values in place of the caller's correction.
+        read_backs = {item.text for item in self._backstage.history.items if item.author == "line"}
         for message in request.messages[1:]:
             if isinstance(message, Batch):
                 lines += [f"Caller: {entry.notice.content}" for entry in message.entries if entry.item_id]
-            elif message.role != "tool" and message.content.strip():
+            elif message.role != "tool" and message.content.strip() not in {"", *read_backs}:
                 lines.append(f"{'Caller' if message.role == 'user' else 'Agent'}: {message.content.strip()}")
             for call in message.tool_calls:
                 messages += [Message("user", "\n".join(lines)), Message("assistant", self._written(call))]
@@ -162,6 +172,18 @@ class SmallReasoner:
     async def _complete(self, request: Request) -> str:
         async with aclosing(self._model.stream(request)) as deltas:
             return "".join([delta async for delta in deltas if isinstance(delta, str)]).strip()
+
+
+def _known(request: Request) -> dict[str, Any]:
+    """The good arguments of the calls since the last write. The model forgets them as it asks for more."""
+    known: dict[str, Any] = {}
+    for message in request.messages:
+        for call in message.tool_calls:
+            known |= json.loads(call.arguments)
+        if isinstance(message, Outcome):
+            finished = message.task and message.task.is_write and message.task.status == "done"
+            known = {} if finished else {k: v for k, v in known.items() if k not in message.bad_arguments}
+    return known
 
 
 def _properties(spec: ToolSpec) -> dict[str, dict[str, Any]]:

@@ -95,19 +95,19 @@ class RoutedAnswer(Answer):
         talker: Talker,
         request: Request,
         acknowledgement: str,
-        hand_off: Callable[[], None],
+        hand_off: Callable[[str], None],
         claims_too_much: Callable[[str], bool],
     ) -> None:
         super().__init__(talker.model, request)
         assert talker.routes
         self._routes, self._acknowledgement = talker.routes, acknowledgement
         self._hand_off, self._claims_too_much = hand_off, claims_too_much
-        self._committed = False
+        self._committed, self._proposal = False, ""
 
     def commit(self) -> None:
         self._committed = True
         if self.line:
-            self._hand_off()
+            self._hand_off(self._proposal)
 
     async def _tokens(self) -> AsyncGenerator[str, None]:
         opening: str | None = ""
@@ -129,8 +129,9 @@ class RoutedAnswer(Answer):
             self._delegate()
 
     def _delegate(self) -> None:
+        self._proposal = self.label
         if self.label not in self._routes.labels:
             self.label = self._routes.labels[0]
         self.line, self.author = self._acknowledgement, "aside"
         if self._committed:
-            self._hand_off()
+            self._hand_off(self._proposal)

@@ -1,13 +1,11 @@
 """Tools: a typed function, what the model is told about it, and what it can reach while it runs."""
 
-import asyncio
 import inspect
 import re
 import string
 import threading
 import typing
 from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from typing import Annotated, Any, overload
@@ -17,14 +15,16 @@ from pydantic import BeforeValidator, ConfigDict, PydanticUserError, WithJsonSch
 from antiphon.errors import AntiphonError, first_line
 from antiphon.models.protocols import ToolSpec
 from antiphon.reasoning.days import Calendar
+from antiphon.threads import in_own_thread
 
 Arguments = dict[str, Any]
 
+DAY_EXAMPLES = ["tomorrow", "next Tuesday", "March 3", "2031-03-03"]
 # Models are bad at date arithmetic, so they pass on the caller's words and we do it.
 SpokenDay = Annotated[
     date,
     BeforeValidator(lambda said, info: info.context.resolve(said) if isinstance(said, str) else said),
-    WithJsonSchema({"type": "string", "examples": ["tomorrow", "next Tuesday", "March 3", "2031-03-03"]}),
+    WithJsonSchema({"type": "string", "examples": DAY_EXAMPLES}),
 ]
 
 
@@ -152,17 +152,5 @@ async def call_users_function(function: Callable[..., Any], /, *args: Any, **kwa
     """A plain function gets a thread of its own: in a shared pool, a few that hang would stop the rest."""
     if inspect.iscoroutinefunction(function):
         return await function(*args, **kwargs)
-    result: Future[Any] = Future()
-    result.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            result.set_result(function(*args, **kwargs))
-        except (SystemExit, StopIteration) as error:  # a future cannot carry these
-            result.set_exception(RuntimeError(repr(error)))
-        except Exception as error:
-            result.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    value = await asyncio.wrap_future(result)
+    value = await in_own_thread(function, *args, **kwargs)
     return await value if inspect.isawaitable(value) else value  # a lambda around an async function

@@ -50,9 +50,13 @@ class Untold:
         if task.status == "failed" and not _is_news(entry):
             reason = without_markers(task.for_caller)
             return f"{lines['unsure' if task.in_doubt else 'failed']} {reason}".strip()
-        if result[:1].isalnum() and result.endswith((".", "?", "!")) and len(result) < LONGEST_SENTENCE:
+        if is_sentence(result):
             return without_markers(result)
         return lines["done" if not _is_news(entry) and (task.is_write or not result) else "apology"]
+
+
+def is_sentence(result: str) -> bool:
+    return result[:1].isalnum() and result.endswith((".", "?", "!")) and len(result) < LONGEST_SENTENCE
 
 
 def _is_news(entry: Entry) -> bool:

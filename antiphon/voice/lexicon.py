@@ -56,6 +56,7 @@ class Lexicon:
     yes: Phrases = field(default_factory=Phrases)
     no: Phrases = field(default_factory=Phrases)
     courtesies: Phrases = field(default_factory=Phrases)
+    pronouns: Phrases = field(default_factory=Phrases)
     farewells: Phrases = field(default_factory=Phrases)
     fillers: Phrases = field(default_factory=Phrases)
     dangling: Phrases = field(default_factory=Phrases)
@@ -76,8 +77,10 @@ class Lexicon:
     def is_cancel(self, text: str) -> bool:
         return self._is_only(text, self.cancels, self.stops, self.no, self.courtesies)
 
-    def is_yes(self, text: str) -> bool:
-        return "?" not in text and self._is_only(text, self.yes, self.courtesies)
+    def is_yes(self, text: str, to: str = "") -> bool:
+        """`to` names the action, so that "yes, book it" is a yes to `book` and "yes, cancel it" is not."""
+        echoed = Phrases(",".join(split_words(to)[:1]))
+        return "?" not in text and self._is_only(text, self.yes, self.courtesies, echoed, self.pronouns)
 
     def is_no(self, text: str) -> bool:
         return self._is_only(text, self.no, self.cancels, self.courtesies)

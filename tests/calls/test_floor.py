@@ -15,26 +15,29 @@ from antiphon.settings import Settings
 from antiphon.voice.lexicon import load_lexicon
 
 ENGLISH = load_lexicon("en")
-texts = st.sampled_from(
-    ["", "Okay.", "Stop.", "Yes.", "I'd like a", "4 1 5", "One large coffee please.", "Bye."]
-)
-expectations = st.sampled_from(["nothing", "yes_or_no", "digits", "consent"]).map(Expectation)
+TEXTS = ["", "Okay.", "Stop.", "Yes.", "I'd like a", "4 1 5", "One large coffee please.", "Bye."]
+EXPECTATIONS = [Expectation(kind) for kind in ("nothing", "yes_or_no", "digits", "consent")]
+SETTINGS = [Settings(), Settings(backchannels=True), Settings(drafts=0, fixed_silence=0.6)]
 
 
-def any_event(draw, now, newest):
-    reply = st.integers(max(0, newest - 1), newest)  # stale ones too
-    at = st.just(now)
-    return draw(
-        st.one_of(
-            *(st.builds(kind, at) for kind in (events.VoiceStarted, events.VoicePaused, events.SoundStarted)),
-            *(st.builds(kind, at) for kind in (events.ReplyRequested, events.CancelRequested, events.Tick)),
-            *(st.builds(kind, at, texts) for kind in (events.Partial, events.Heard)),
-            *(st.builds(kind, at, reply) for kind in (events.DraftReady, events.PlaybackStarted)),
-            st.builds(events.PlaybackFinished, at, reply),
-            st.builds(events.Scored, at, st.floats(0, 1)),
-            st.builds(ReplyEnding, at, reply, expectations),
-            st.builds(events.AgendaChanged, at, st.booleans(), st.booleans()),
-        )
+def any_event(chance, now, newest):
+    reply = newest - (chance.random() < 0.2)  # stale ones too
+    text, flags = chance.choice(TEXTS), chance.choices([True, False], k=2)
+    listening = [events.VoiceStarted(now), events.VoicePaused(now), events.Heard(now, text)]
+    return chance.choice(
+        [
+            *listening * 4,
+            *(kind(now) for kind in (events.SoundStarted, events.ReplyRequested, events.CancelRequested)),
+            *(
+                kind(now, reply)
+                for kind in (events.DraftReady, events.PlaybackStarted, events.PlaybackFinished)
+            ),
+            events.Tick(now),
+            events.Partial(now, text),
+            events.Scored(now, chance.random()),
+            ReplyEnding(now, reply, chance.choice(EXPECTATIONS)),
+            events.AgendaChanged(now, *flags),
+        ]
     )
 
 
@@ -64,10 +67,10 @@ class World:
                 self.hushed = to != "resume"
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
-@given(st.data(), st.sampled_from(["en", "fi"]), st.booleans())
-def test_no_order_of_events_breaks_the_floor(data, language, backchannels):
-    floor, world, now = Floor(Settings(backchannels=backchannels), load_lexicon(language)), World(), 0.0
+@settings(max_examples=1000, derandomize=True, deadline=None, database=None)
+@given(st.randoms(use_true_random=True), st.sampled_from(["en", "fi"]), st.sampled_from(SETTINGS))
+def test_no_order_of_events_breaks_the_floor(chance, language, chosen):
+    floor, world, now = Floor(chosen, load_lexicon(language)), World(), 0.0
 
     def step(event):
         if isinstance(event, events.PlaybackFinished) and event.reply == world.playing:
@@ -77,9 +80,9 @@ def test_no_order_of_events_breaks_the_floor(data, language, backchannels):
         if floor.holder in ("agent", "thinking") and world.hushed:
             assert floor.deadline <= now + 1, "left quiet with nobody speaking"
 
-    for _ in range(data.draw(st.integers(5, 40))):
-        now += data.draw(st.sampled_from([0, 0.05, 0.3, 1, 8]))
-        step(any_event(data.draw, now, world.newest))
+    for _ in range(chance.randint(5, 120)):
+        now += chance.choice([0, 0.05, 0.3, 1, 8])
+        step(any_event(chance, now, world.newest))
     # From wherever that left it, its own deadlines must bring the call to a goodbye.
     step(events.AgendaChanged(now, owed=False, busy=False))
     for _ in range(20):
@@ -123,8 +126,9 @@ def test_waits_that_need_no_model(text, expects, wait):
 
 
 def test_the_wait_follows_the_scorer_and_the_callers_pauses_but_not_a_full_stop():
-    def wait(finished, pauses=()):
-        return patience.judged_wait("A large one.", finished, Expectation(), pauses)
+    def wait(finished, pauses=(), fade_db=20):
+        return patience.judged_wait("A large one.", finished, fade_db, Expectation(), pauses)
 
     assert wait(0.99) == patience.SHORT < wait(0.5) < wait(0.01) == patience.LONG
     assert wait(0.99, [0.7, 0.8]) > 0.8
+    assert wait(0.99, fade_db=2) == patience.LONG

@@ -194,9 +194,11 @@ async def test_the_clinic(tmp_path, monkeypatch):
     assert booked.message.endswith("at 3 pm.")
     assert "3 pm" not in (await bench.run("find_slots", day="Tuesday")).message
     assert "at 3 pm" in (await bench.run("find_appointments", name="mia wong")).message
+    for time in "7", "9 pm":
+        with pytest.raises(ValueError, match="appointments start at"):
+            await bench.run("book", **visit | {"time": time})
     refusals = [
         ({"name": "Sam"}, "taken"),
-        ({"time": "7"}, "We see patients"),
         ({"day": "Sunday"}, "can't see"),
     ]
     for change, why in [*refusals, ({"day": str(date.today() - timedelta(7))}, "can't see")]:

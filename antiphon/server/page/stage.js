@@ -11,7 +11,7 @@ const WORDS = {
 };
 const FLOOR = {
   nobody: "Listening",
-  caller: "You are speaking",
+  caller: "Listening to you",
   thinking: "Thinking",
   agent: "The agent is speaking",
   both: "You are both speaking",
