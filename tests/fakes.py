@@ -111,11 +111,11 @@ def fake_models(talker=None, **others):
 class Phone:
     """The caller's end: a microphone that keeps sending, and all that came back."""
 
-    def __init__(self, models):
+    def __init__(self, models, **parameters):
         self.models, self.events, self.wire, self.frames = models, [], [], []
         self.muted = False
         self._unsent = silence(0)
-        self.call = Call(self, "test", {"antiphon": "1"})
+        self.call = Call(self, "test", {"antiphon": "1"} | parameters)
         self.call.subscribe(self.events.append)
         self.session = RealtimeSession(self.call, "", lambda text: self.wire.append(json.loads(text)))
 

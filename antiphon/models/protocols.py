@@ -29,6 +29,7 @@ class Hints:
     vocabulary: tuple[str, ...] = ()
     voiced: float = 1.0  # how sure the VAD was, on average, that this is speech
     urgent: bool = True  # False for a partial, which must never delay other work
+    digits: bool = False  # the caller is dictating a number
 
 
 class Recogniser(Protocol):

@@ -17,7 +17,7 @@ from antiphon.voice.audio import LISTENING_RATE, Audio, silence
 
 FULL_WINDOW = 30.0
 SHORTEST_WINDOW = 9.0
-PADDING = 4.5
+PADDING, PADDING_FOR_DIGITS = 4.5, 10.0  # no grammar tells a number where to stop
 TOKENS_PER_SECOND = 9  # above the fastest speech, so reaching it means a loop
 
 
@@ -59,7 +59,8 @@ class WhisperEngine:
             hotwords = ", ".join(hints.vocabulary) or None
             segments, _ = self._model.transcribe(audio, hints.language, beam_size=1, hotwords=hotwords)
             return "".join(segment.text for segment in segments).strip()
-        window = min(FULL_WINDOW, max(SHORTEST_WINDOW, len(audio) / LISTENING_RATE + PADDING))
+        padding = PADDING_FOR_DIGITS if hints.digits and hints.urgent else PADDING
+        window = min(FULL_WINDOW, max(SHORTEST_WINDOW, len(audio) / LISTENING_RATE + padding))
         result = self._decode(audio, hints, window)
         if result.loops and not result.invented(hints.voiced) and window < FULL_WINDOW:
             if not hints.urgent:

@@ -10,7 +10,8 @@ from antiphon.models.protocols import Hints, ModelError
 from antiphon.pipeline import floor_actions as do
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.cast import Cast
-from antiphon.pipeline.floor import Floor, ReplyEnding
+from antiphon.pipeline.floor import Floor
+from antiphon.pipeline.floor_states import ReplyEnding
 from antiphon.pipeline.listener import Listener
 from antiphon.pipeline.lookahead import Lookahead
 from antiphon.pipeline.patience import Expectation, expectation_after
@@ -38,7 +39,7 @@ class Cascade:
         self._listener = Listener(
             models.detector(), models.asr, hints, settings, call.echo, call.clock, call.publish, call.tasks
         )
-        self._greeting = agent.greeting
+        self._greeting = None if self._history.items else agent.greeting
         self._reply: Reply | None = None
         self._turn_id = self._answered_id = ""
         self._holder = "nobody"

@@ -35,6 +35,16 @@ from antiphon.events import (
 from antiphon.pipeline import floor_actions as do
 from antiphon.pipeline import patience
 from antiphon.pipeline.floor_actions import Action
+from antiphon.pipeline.floor_states import (
+    Idle,
+    Listening,
+    Overlapped,
+    ReplyEnding,
+    Speaking,
+    Speech,
+    State,
+    Waiting,
+)
 from antiphon.pipeline.patience import Expectation
 from antiphon.reasoning.history import Turn
 from antiphon.settings import Settings
@@ -49,77 +59,6 @@ DRAFT_GRACE = 1.5  # how long past the wait a commit is held for the draft's aud
 GAP, GAP_AFTER_QUESTION = 0.3, 2.5  # the silence before the agent brings something up
 STORY, MURMUR_AFTER = 7.0, 0.5
 ASR_LIMIT, LONGEST_TURN, LONGEST_REPLY = 15.0, 180.0, 900.0
-
-
-@dataclass(frozen=True)
-class ReplyEnding(Event):
-    """The reply's last words are playing."""
-
-    reply: int
-    expects: Expectation
-    hangs_up: bool = False
-
-
-@dataclass
-class Speech:
-    """The caller's turn so far."""
-
-    started: float
-    expects: Expectation
-    faint: bool = False
-    fade_db: float = math.inf
-    earlier: str = ""
-    words: str = ""
-    drafts: int = 0
-    murmured: float = -math.inf
-
-    @property
-    def text(self) -> str:
-        return f"{self.earlier.rstrip('.?! ')} {self.words}".strip() if self.words else self.earlier
-
-
-@dataclass
-class Idle:
-    since: float
-
-
-@dataclass
-class Listening:
-    speech: Speech
-
-
-@dataclass
-class Waiting:
-    speech: Speech
-    since: float  # the last sound
-    heard_at: float | None = None
-    wait: float | None = None
-    draft: int | None = None
-    ready: bool = False
-
-
-@dataclass
-class Speaking:
-    reply: int
-    since: float
-    answers: Speech | None = None
-    audible_at: float = math.inf
-    ending: ReplyEnding | None = None
-    startled_at: float = -math.inf
-    ducked: bool = False
-
-
-@dataclass
-class Overlapped:
-    speaking: Speaking
-    speech: Speech
-    playout: Literal["duck", "pause", "resume", "finished"]
-    over_last_words: bool
-    since: float  # when this stretch of sound began
-    paused_at: float | None = None
-
-
-State = Idle | Listening | Waiting | Speaking | Overlapped
 
 
 @dataclass

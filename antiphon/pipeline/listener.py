@@ -32,7 +32,6 @@ PRE_ROLL = 12  # frames kept from before the voice was noticed; longer pauses sh
 FIRST_PARTIAL, BETWEEN_PARTIALS = 0.75, 0.3  # the rest leaves the processor to the LLM's prefill
 RESET_VAD_AFTER = 5.0  # its state drifts on long stretches without speech
 LONGEST_BACKLOG = 330 * RATE  # the Realtime API's largest append
-SPACED_DIGITS = "3 8 0 5 2"
 BATCH = RATE // 10
 
 
@@ -138,9 +137,8 @@ class Listener:
         vocabulary = self._hints.vocabulary
         if self.gate.agent_speaking:  # Whisper reads a lone "uh-huh" as almost anything, unless warned
             vocabulary += tuple(self._lexicon.heard_over_the_agent)
-        elif self._dictating:  # and it drops and repeats fewer digits when shown them one by one
-            vocabulary += (SPACED_DIGITS,)
-        text = await self.transcript.text(Hints(self._hints.language, vocabulary, self.gate.voiced, urgent))
+        hints = Hints(self._hints.language, vocabulary, self.gate.voiced, urgent, self._dictating)
+        text = await self.transcript.text(hints)
         self._dictating = trailing_digits(text, self._lexicon) >= 3 if text else self._dictating
         return text
 

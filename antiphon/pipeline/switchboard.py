@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
@@ -14,12 +15,13 @@ from antiphon.pipeline.call import Call
 from antiphon.pipeline.cascade import Cascade
 from antiphon.pipeline.cast import Cast
 from antiphon.reasoning.mcp_tools import open_tools
-from antiphon.reasoning.tools import call_users_function
+from antiphon.reasoning.tools import CallInfo, call_users_function
 from antiphon.settings import Settings
 
 log = logging.getLogger(__name__)
 
 HOOK_TIMEOUT = 30
+RESUMABLE_CALLS = 32
 PER_CALL_SETTINGS = ("language", "timezone", "backchannels", "check_in_after", "hang_up_after")
 
 
@@ -27,6 +29,7 @@ class Switchboard:
     def __init__(self, agent: Agent, settings: Settings, on_call: Callable[[Call], None]) -> None:
         self.agent, self.settings = agent, settings
         self.calls: dict[str, Call] = {}
+        self._ended: deque[CallInfo] = deque(maxlen=RESUMABLE_CALLS)
         self._on_call = on_call
         self._cast: Cast | None = None
 
@@ -50,12 +53,30 @@ class Switchboard:
         """Runs the agent on a call for the length of the block. Raises AntiphonError if it cannot."""
         self._on_call(call)
         async with AsyncExitStack() as exits:
-            cast = await self._cast_for(call, exits)
+            try:
+                self._carry_over(call)
+                cast = await self._cast_for(call, exits)
+            except AntiphonError as error:
+                call.publish(Failed(call.clock(), str(error)))
+                call.publish(CallEnded(call.clock(), "error"))
+                raise
+            exits.callback(self._ended.append, call.info)
             exits.push_async_callback(self._after, call, cast.agent.on_end or self.agent.on_end)
             self.calls[call.id] = call
             exits.callback(self.calls.pop, call.id)
             async with call.live(lambda call: Cascade(call, cast)):
                 yield
+
+    def _carry_over(self, call: Call) -> None:
+        """WebRTC here cannot restart ICE, so a client whose network changed calls again with `resume`."""
+        if not (earlier_id := call.info.parameters.get("resume")):
+            return
+        known = [*(live.info for live in self.calls.values()), *self._ended]
+        if not (earlier := next((info for info in known if info.id == earlier_id), None)):
+            raise AntiphonError(f"There is no recent call {earlier_id!r} to resume")
+        call.info.transcript += earlier.transcript
+        if earlier_id in self.calls:
+            self.calls[earlier_id].end("resumed")
 
     async def _cast_for(self, call: Call, exits: AsyncExitStack) -> Cast:
         assert self._cast
@@ -76,10 +97,7 @@ class Switchboard:
                 self._cast.tools if same_tools else await exits.enter_async_context(open_tools(agent.tools))
             )
         except Exception as error:
-            message = f"The agent for this call could not be made: {first_line(error)}"
-            call.publish(Failed(call.clock(), message))
-            call.publish(CallEnded(call.clock(), "error"))
-            raise AntiphonError(message) from error
+            raise AntiphonError(f"The agent for this call could not be made: {first_line(error)}") from error
         return replace(self._cast, agent=agent, settings=settings, tools=tools)
 
     async def _after(self, call: Call, hook: Callable[..., object] | None) -> None:

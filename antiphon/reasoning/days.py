@@ -18,12 +18,9 @@ class Calendar:
             return date.fromisoformat(iso[0])
         words, calendar = split_words(said), self.lexicon.calendar
         weekday, month = (_index(calendar[names], words) for names in ("weekdays", "months"))
-        numbers = [int(number) for number in re.findall(r"\b(\d+)(?:st|nd|rd|th)?\b(?![:/])", said.lower())]
-        # "The fifth" is a date and "first thing" is not.
-        ordinal = re.search(r"\d(st|nd|rd|th)\b", said) or self._ordinal(words[-1:])
-        numbers = numbers or [self._ordinal(words)]
-        if numbers[0] and (month is not None or ordinal):
-            day = self._day_of_month(month, numbers)
+        if number := self._day_number(words, month):
+            year = next((int(word) for word in words if re.fullmatch(r"(19|20)\d\d", word)), None)
+            day = self._day_of_month(year, month, number)
             if weekday not in (None, day.weekday()):
                 raise ValueError(f"{said!r} is not a real day: that date is {self.say(day)}")
             return day
@@ -45,15 +42,25 @@ class Calendar:
         said = self.lexicon.lines["date"].format(weekday=weekday, month=month, day=day.day)
         return said if 0 <= (day - self.today).days < 365 else f"{said}, {day.year}"
 
-    def _ordinal(self, words: list[str]) -> int:
-        index = _index(self.lexicon.calendar.get("ordinals", []), words)
+    def _day_number(self, words: list[str], month: int | None) -> int:
+        """The day of the month, or 0. A number that is not beside its month may be the hour."""
+        calendar, text = self.lexicon.calendar, " ".join(words)
+        if month is not None:
+            name, number = split_words(calendar["months"][month])[0], r"\b(\d\d?)(?:st|nd|rd|th)?\b"
+            if beside := re.search(rf"{name} (?:the )?{number}|{number} (?:of |de )?{name}", text):
+                return int(beside[1] or beside[2])
+        if written := re.search(r"\b(\d\d?)(?:st|nd|rd|th)\b", text):
+            return int(written[1])
+        # "The fifth" is a date and "first thing" is not.
+        ordinals = calendar.get("ordinals", [])
+        index = _index(ordinals, words) if month is not None or _named(ordinals, words[-1:]) else None
         return 0 if index is None else index + 1
 
-    def _day_of_month(self, month: int | None, numbers: list[int]) -> date:
-        if month is not None and numbers[-1] > 1000:
-            return date(numbers[-1], month + 1, numbers[0])
+    def _day_of_month(self, year: int | None, month: int | None, number: int) -> date:
+        if year and month is not None:
+            return date(year, month + 1, number)
         for day in (self.today + timedelta(ahead) for ahead in range(366)):
-            if day.day == numbers[0] and month in (None, day.month - 1):
+            if day.day == number and month in (None, day.month - 1):
                 return day
         raise ValueError("that date does not come in the next year")
 

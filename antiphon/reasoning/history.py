@@ -33,8 +33,8 @@ class Item:
 
 class History:
     def __init__(self, transcript: list[tuple[str, str]]) -> None:
-        """`transcript` is kept in step, for an agent's own code to read."""
-        self.items: list[Item] = []
+        """`transcript` is kept in step, for an agent's own code to read. A resumed call begins with one."""
+        self.items = [Item("caller" if who == "caller" else "line", text) for who, text in transcript]
         self._transcript = transcript
         self._held: list[str] | None = None
 

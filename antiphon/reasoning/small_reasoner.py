@@ -107,8 +107,8 @@ class SmallReasoner:
             return without_markers(result) or self._backstage.lines["done"]
         if result in ("[]", "{}"):
             return self._backstage.lines["nothing"]
-        ask = f"{task.tool.name} succeeded: {result[:LONGEST_RESULT]}\nSay that to the caller in one short sentence."
-        return await self._say(request, ask)
+        outcome = f"{task.tool.name} succeeded: {result[:LONGEST_RESULT]}"
+        return await self._say(request, f"{outcome}\nSay that to the caller in one short sentence.")
 
     async def _say(self, request: Request, ask: str) -> str:
         prompt = self._prompt(request)

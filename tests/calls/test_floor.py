@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from antiphon import events
 from antiphon.pipeline import floor_actions as do
 from antiphon.pipeline import patience
-from antiphon.pipeline.floor import Floor, ReplyEnding
+from antiphon.pipeline.floor import Floor
+from antiphon.pipeline.floor_states import ReplyEnding
 from antiphon.pipeline.patience import Expectation
 from antiphon.settings import Settings
 from antiphon.voice.lexicon import load_lexicon

@@ -25,6 +25,8 @@ FRIDAY = date(2031, 3, 7)
         ("en", "March twenty-first", "03-21"),
         ("en", "the 2nd", "04-02"),
         ("en", "April 3 at 10:30", "04-03"),
+        ("en", "at 10 on April 3", "04-03"),
+        ("en", "may I come at 3 on Monday", "03-10"),
         ("en", "2031-12-01", "12-01"),
         ("es", "pasado mañana", "03-09"),
         ("es", "hoy por la mañana", "03-07"),

@@ -1,0 +1,79 @@
+"""The floor's states. floor.py has the transitions between them."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from antiphon.events import Event
+from antiphon.pipeline.patience import Expectation
+
+
+@dataclass(frozen=True)
+class ReplyEnding(Event):
+    """The reply's last words are playing."""
+
+    reply: int
+    expects: Expectation
+    hangs_up: bool = False
+
+
+@dataclass
+class Speech:
+    """The caller's turn so far."""
+
+    started: float
+    expects: Expectation
+    faint: bool = False
+    fade_db: float = math.inf
+    earlier: str = ""
+    words: str = ""
+    drafts: int = 0
+    murmured: float = -math.inf
+
+    @property
+    def text(self) -> str:
+        return f"{self.earlier.rstrip('.?! ')} {self.words}".strip() if self.words else self.earlier
+
+
+@dataclass
+class Idle:
+    since: float
+
+
+@dataclass
+class Listening:
+    speech: Speech
+
+
+@dataclass
+class Waiting:
+    speech: Speech
+    since: float  # the last sound
+    heard_at: float | None = None
+    wait: float | None = None
+    draft: int | None = None
+    ready: bool = False
+
+
+@dataclass
+class Speaking:
+    reply: int
+    since: float
+    answers: Speech | None = None
+    audible_at: float = math.inf
+    ending: ReplyEnding | None = None
+    startled_at: float = -math.inf
+    ducked: bool = False
+
+
+@dataclass
+class Overlapped:
+    speaking: Speaking
+    speech: Speech
+    playout: Literal["duck", "pause", "resume", "finished"]
+    over_last_words: bool
+    since: float  # when this stretch of sound began
+    paused_at: float | None = None
+
+
+State = Idle | Listening | Waiting | Speaking | Overlapped
