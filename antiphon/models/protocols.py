@@ -27,7 +27,7 @@ class Hints:
 
     language: str = "en"
     vocabulary: tuple[str, ...] = ()
-    voiced: float = 1.0  # how sure the VAD was, on average, that this is speech
+    voiced: float = 1.0  # how sure the VAD ever was that this is speech
     urgent: bool = True  # False for a partial, which must never delay other work
     digits: bool = False  # the caller is dictating a number
 

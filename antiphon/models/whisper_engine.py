@@ -43,7 +43,7 @@ class Pass:
 
         So the surer the VAD was of a voice, the more doubt Whisper is allowed.
         """
-        allowed = float(np.interp(voiced, [0.5, 0.85], [0.6, 2.4]))
+        allowed = float(np.interp(voiced, [0.85, 0.95], [0.3, 2.4]))
         return self.no_speech - self.log_probability > allowed or not re.search(r"\w", self.text)
 
 

@@ -40,7 +40,7 @@ class VoiceGate:
             self._caller_db = self._peak_db
         self.speaking = False
         self._levels: list[float] = []
-        self._chances: deque[float] = deque(maxlen=150)
+        self._surest = 0.0
         self._last_sound = self._last_loud = -math.inf
 
     @property
@@ -58,8 +58,7 @@ class VoiceGate:
         self._previous = recent[-ENDING:]
         if not self.speaking:
             return self._look_for_onset(level, chance, faint, end) or self._look_for_sound(level, end)
-        if level > peak - FAINT_DB:
-            self._chances.append(chance)
+        self._surest = max(self._surest, chance)
         if chance >= SUSTAIN and level > peak - TAIL_DB:
             quarters = [level_db(quarter) > peak - TAIL_DB for quarter in frame.reshape(4, -1)[::-1]]
             silent = (quarters.index(True) if any(quarters) else 0) * VAD_FRAME // 4
@@ -96,7 +95,7 @@ class VoiceGate:
         self.speaking, self._onset_frames = True, 0
         self._last_sound = self._last_loud = end
         self._levels = self._levels or [level]
-        self._chances.append(chance)
+        self._surest = max(self._surest, chance)
         return VoiceStarted(started)
 
     def _look_for_sound(self, level: float, end: float) -> SoundStarted | None:
@@ -108,8 +107,8 @@ class VoiceGate:
 
     @property
     def voiced(self) -> float:
-        """The VAD's mean opinion of the turn's louder frames."""
-        return sum(self._chances) / max(len(self._chances), 1)
+        """The VAD at its surest in this turn. An answer that is expected needs less."""
+        return self._surest + 0.1 * self.eager
 
     @property
     def faint(self) -> bool:

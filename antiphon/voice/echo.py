@@ -50,8 +50,9 @@ class EchoGuard:
         self._heard = np.concatenate([self._heard, near])[-PROBE:]
         if level_db(self._played) < AUDIBLE_DB - 20:
             return near
-        if not self.echoing and level_db(near) > AUDIBLE_DB:
-            self.echoing = _resemblance(self._heard, self._played) > ECHO_CORRELATION
+        if level_db(near) > AUDIBLE_DB and _resemblance(self._heard, self._played) > ECHO_CORRELATION:
+            self.echoing = True
+            return np.zeros_like(near)  # it is nearly all echo, and the canceller may not have converged
         return cancelled if self.echoing else near
 
 
