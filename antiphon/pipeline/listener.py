@@ -51,8 +51,9 @@ class Listener:
         self._clock, self._publish, self._tasks = clock, publish, tasks
         self._partials = settings.partials
         self._lexicon, self._dictating = load_lexicon(settings.language), False
-        serial = settings.fixed_silence and not settings.drafts
-        self.gate = VoiceGate(settings.fixed_silence if serial and settings.fixed_silence else PAUSE)
+        # With a plain timer and no drafts, ASR waits for the timer too, to the nearest frame.
+        timer = None if settings.drafts else settings.fixed_silence
+        self.gate = VoiceGate(timer - VAD_SECONDS / 2 if timer else PAUSE)
         self.transcript = Transcript(asr, hints, tasks)
         self._backlog: Audio = silence(0)
         self._arrived = asyncio.Event()
