@@ -85,6 +85,13 @@ class InstructionsSet(Event):
 
 
 @dataclass(frozen=True)
+class KeyPressed(Event):
+    """On the other side's telephone keypad."""
+
+    key: str
+
+
+@dataclass(frozen=True)
 class Notice(Event):
     """Something that happened outside the conversation. Its content is never the caller's word."""
 
@@ -268,6 +275,13 @@ class AgendaChanged(Event):
 
 
 # About the call.
+
+
+@dataclass(frozen=True)
+class SecretSpoken(Event):
+    """Either side may have said a secret between `since` and `at`, so no recording may hold that stretch."""
+
+    since: float
 
 
 @dataclass(frozen=True)

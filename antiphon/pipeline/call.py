@@ -36,6 +36,14 @@ class Mode(Protocol):
         """Runs until the call cancels it."""
 
 
+class Tap(Protocol):
+    """Listens to both directions of a call's audio, at 24 kHz, and changes nothing."""
+
+    def heard(self, audio: Audio) -> None: ...
+
+    def played(self, frame: Audio) -> None: ...
+
+
 class _Over(Exception):
     """Raised inside a call's task group to cancel all that is in it."""
 
@@ -48,13 +56,15 @@ class Call:
         parameters: Mapping[str, str] | None = None,
         *,
         expect_echo: bool = False,
+        call_id: str | None = None,
     ) -> None:
-        self.id, self.transport = new_id("call"), transport
+        self.id, self.transport = call_id or new_id("call"), transport
         self.info = CallInfo(self.id, transport, dict(parameters or {}))
         self.tasks = asyncio.TaskGroup()
         self.echo = EchoGuard(expect_echo)
         self.playout = Playout(self, self.clock, self.publish, self.tasks)
         self.ended = asyncio.Event()
+        self.taps: list[Tap] = []
         self._output = output
         self._began = asyncio.get_running_loop().time()
         self._readers: list[Publish] = [Tracer(self.publish).read]
@@ -85,6 +95,8 @@ class Call:
     def hear(self, audio: Audio) -> None:
         if self._mode:
             self._mode.hear(audio)
+            for tap in self.taps:
+                tap.heard(audio)
 
     def notify(self, notice: Notice) -> None:
         if self._mode:
@@ -94,6 +106,8 @@ class Call:
     def play(self, frame: Audio) -> None:
         self.echo.played(frame)
         self._output.play(frame)
+        for tap in self.taps:
+            tap.played(frame)
 
     def flush(self) -> None:
         self._output.flush()

@@ -16,6 +16,7 @@ from antiphon.pipeline.listener import Listener
 from antiphon.pipeline.lookahead import Lookahead
 from antiphon.pipeline.patience import Expectation, expectation_after
 from antiphon.pipeline.reply import Reply
+from antiphon.reasoning.conversation import Conversation
 from antiphon.reasoning.history import Item, Turn
 from antiphon.reasoning.script import Script
 from antiphon.voice.audio import Audio
@@ -27,12 +28,12 @@ class Cascade:
     can_truncate = True
     takes_results = True
 
-    def __init__(self, call: Call, cast: Cast) -> None:
+    def __init__(self, call: Call, cast: Cast, conversation: Conversation | None = None) -> None:
         agent, settings, models = cast.agent, cast.settings, cast.models
         self._call, self._settings = call, settings
         self._lexicon, self._lines, self._speaker = cast.lexicon, cast.lexicon.lines, cast.speaker
         self._floor = Floor(settings, self._lexicon)
-        self._conversation = cast.conversation(call)
+        self._conversation = conversation or cast.conversation(call)
         self._history, self._talker = self._conversation.history, self._conversation.talker
         self._lookahead = Lookahead(call, models, self._talker, prefill=settings.prefill)
         hints = Hints(settings.language, tuple(agent.vocabulary))

@@ -11,9 +11,9 @@ from antiphon.agent import Agent
 from antiphon.errors import AntiphonError, first_line
 from antiphon.events import CallEnded, Failed
 from antiphon.models.registry import Models, open_models
-from antiphon.pipeline.call import Call
-from antiphon.pipeline.cascade import Cascade
+from antiphon.pipeline.call import Call, Mode
 from antiphon.pipeline.cast import Cast
+from antiphon.pipeline.modes import make_mode
 from antiphon.reasoning.mcp_tools import open_tools
 from antiphon.reasoning.tools import CallInfo, call_users_function
 from antiphon.settings import Settings
@@ -49,7 +49,7 @@ class Switchboard:
             yield
 
     @asynccontextmanager
-    async def answer(self, call: Call) -> AsyncIterator[None]:
+    async def answer(self, call: Call, make: Callable[[Call, Cast], Mode] = make_mode) -> AsyncIterator[None]:
         """Runs the agent on a call for the length of the block. Raises AntiphonError if it cannot."""
         self._on_call(call)
         async with AsyncExitStack() as exits:
@@ -64,7 +64,7 @@ class Switchboard:
             exits.push_async_callback(self._after, call, cast.agent.on_end or self.agent.on_end)
             self.calls[call.id] = call
             exits.callback(self.calls.pop, call.id)
-            async with call.live(lambda call: Cascade(call, cast)):
+            async with call.live(lambda call: make(call, cast)):
                 yield
 
     def _carry_over(self, call: Call) -> None:

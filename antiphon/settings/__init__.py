@@ -7,11 +7,15 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from platformdirs import user_data_path
 from pydantic import Field, NonNegativeInt, PositiveFloat, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from antiphon.errors import AntiphonError
+from antiphon.settings.carriers import CarrierSettings
+from antiphon.settings.dialling import DiallingSettings
+from antiphon.settings.modes import ModeSettings
+from antiphon.settings.records import RecordSettings
+from antiphon.settings.serving import ServingSettings
 
 SETTINGS_FILE = Path("antiphon.toml")
 DEFAULT_LLM = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -22,12 +26,18 @@ DEFAULT_VOICES = {
 }
 
 
-class Settings(BaseSettings, env_prefix="ANTIPHON_", env_ignore_empty=True):
+class Settings(
+    BaseSettings,
+    ServingSettings,
+    RecordSettings,
+    ModeSettings,
+    CarrierSettings,
+    DiallingSettings,
+    env_prefix="ANTIPHON_",
+    env_ignore_empty=True,
+):
     """docs/settings.md describes each one."""
 
-    host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
-    data_dir: Path = Field(default_factory=lambda: user_data_path("antiphon"))
     language: str = "en"
     timezone: ZoneInfo | None = None
 

@@ -1,0 +1,14 @@
+"""Which kind of model holds the conversation."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class ModeSettings(BaseModel):
+    mode: Literal["cascade", "omni", "duplex"] = "cascade"
+    omni: str | None = None
+    omni_url: str | None = None
+    self_cascade: bool = False
+    duplex: str | None = None
+    duplex_url: str | None = None
