@@ -11,7 +11,9 @@ from antiphon.cli import options
 
 def serve(
     agent_file: options.AgentFile = None,
-    host: Annotated[str | None, typer.Option(help="A loopback address. Default: 127.0.0.1.")] = None,
+    host: Annotated[
+        str | None, typer.Option(help="Default: 127.0.0.1. Beyond loopback, set ANTIPHON_API_KEY.")
+    ] = None,
     port: Annotated[int | None, typer.Option(help="Default: 8000. 0 takes any free port.")] = None,
     asr: options.Asr = None,
     talker: options.Talker = None,
@@ -38,9 +40,8 @@ def serve(
     )
     from antiphon.server import serving
 
-    with serving.listen(settings.host, settings.port) as listener:
-        address = f"[{settings.host}]" if ":" in settings.host else settings.host
-        url = f"http://{address}:{listener.getsockname()[1]}"
+    with serving.listen(settings) as listener:
+        url = serving.url_of(settings, listener)
         typer.echo("Loading the models. The first run downloads them.", err=True)
         with contextlib.suppress(asyncio.CancelledError, KeyboardInterrupt):
             asyncio.run(serving.serve(agent, settings, listener, lambda: typer.echo(f"Ready: open {url}")))

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 
 from antiphon.agent import Agent
@@ -21,8 +21,14 @@ from antiphon.settings import Settings
 log = logging.getLogger(__name__)
 
 HOOK_TIMEOUT = 30
+LAST_WORDS_TIMEOUT = 20
 RESUMABLE_CALLS = 32
 PER_CALL_SETTINGS = ("language", "timezone", "backchannels", "check_in_after", "hang_up_after")
+TOKEN_ID = "token_id"  # the parameter that names the token a call came with, which its holder cannot change
+
+
+class Unavailable(AntiphonError):
+    """No call can be taken here just now. Another worker may have room."""
 
 
 class Switchboard:
@@ -32,10 +38,47 @@ class Switchboard:
         self._ended: deque[CallInfo] = deque(maxlen=RESUMABLE_CALLS)
         self._on_call = on_call
         self._cast: Cast | None = None
+        self.admitted = 0  # live calls, and those that are still ringing or shaking hands
+        self.draining = False
+        self._empty, self._closing = asyncio.Event(), asyncio.Event()
 
     @property
     def ready(self) -> bool:
-        return self._cast is not None
+        return self._cast is not None and not self.draining
+
+    def check_ready(self) -> None:
+        if not self.ready:
+            raise Unavailable(
+                "The server is shutting down" if self.draining else "The models are still warming up"
+            )
+
+    def admit(self) -> ExitStack:
+        """Takes a place for a call, until the result is closed or its block left. Raises Unavailable."""
+        self.check_ready()
+        if self.admitted >= self.settings.max_calls:
+            raise Unavailable(f"The server is busy: it holds {self.admitted} calls, which is its limit")
+        self.admitted += 1
+        self._empty.clear()
+        place = ExitStack()
+        place.callback(self._leave)
+        return place
+
+    def _leave(self) -> None:
+        self.admitted -= 1
+        if not self.admitted:
+            self._empty.set()
+
+    async def drain(self) -> None:
+        """Takes no more calls, and waits for the live ones. At the deadline they are told goodbye."""
+        self.draining = True
+        await self._wait_until_empty(self.settings.drain_seconds)
+        self._closing.set()
+        await self._wait_until_empty(LAST_WORDS_TIMEOUT)
+
+    async def _wait_until_empty(self, timeout: float) -> None:
+        if self.admitted:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._empty.wait(), timeout)
 
     @asynccontextmanager
     async def open(self, models: Models | None = None) -> AsyncIterator[None]:
@@ -72,6 +115,8 @@ class Switchboard:
         if not (earlier_id := call.info.parameters.get("resume")):
             return
         known = [*(live.info for live in self.calls.values()), *self._ended]
+        if token_id := call.info.parameters.get(TOKEN_ID):
+            known = [info for info in known if info.parameters.get(TOKEN_ID) == token_id]
         if not (earlier := next((info for info in known if info.id == earlier_id), None)):
             raise AntiphonError(f"There is no recent call {earlier_id!r} to resume")
         call.info.transcript += earlier.transcript

@@ -1,55 +1,55 @@
-"""The routes."""
+"""The server's table of contents: what guards a request, how errors are told, and the routes."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
-from fastapi import FastAPI, Request, WebSocket
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
-from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from antiphon.errors import AntiphonError
 from antiphon.events import Notice
-from antiphon.pipeline.switchboard import Switchboard
-from antiphon.server.access import SameOriginOnly, refusal
-from antiphon.server.client_events import OutsideEvent, SessionConfig
-from antiphon.server.connections import WebRtcCall, WebSocketCall
+from antiphon.pipeline.switchboard import Switchboard, Unavailable
+from antiphon.server.access import Access, refusal
+from antiphon.server.client_events import OutsideEvent
+from antiphon.server.client_secrets import secret_routes
 from antiphon.server.realtime import describe
+from antiphon.server.realtime_routes import realtime_routes
+from antiphon.server.tokens import Tokens
 
 PAGE = Path(__file__).parent / "page"
-PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'"}
-WARMING_UP = "The models are still warming up"
+PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; media-src 'self' blob:; frame-ancestors 'none'",
+    "Cache-Control": "no-cache",
+}
 
 
 def create_app(switchboard: Switchboard) -> FastAPI:
-    webrtc_calls: set[asyncio.Task[None]] = set()
+    settings = switchboard.settings
+    tokens = Tokens(settings.api_key)
+    app = FastAPI(openapi_url=None)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=settings.max_body_bytes)
+    app.add_middleware(Access, settings=settings, tokens=tokens)
+    if settings.allowed_origins:  # outermost, since a browser's preflight carries no key
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.allowed_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Location"],
+        )
+    for kind in HTTPException, ValidationError, RequestValidationError, AntiphonError, ClientDisconnect:
+        app.add_exception_handler(kind, _refuse)
 
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
-        for task in webrtc_calls:
-            task.cancel()
-        await asyncio.gather(*webrtc_calls, return_exceptions=True)
-
-    app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.add_middleware(SameOriginOnly)
-    app.mount("/page", StaticFiles(directory=PAGE))
-
-    @app.exception_handler(HTTPException)
-    async def refuse(_: Request, error: HTTPException) -> Response:
-        return refusal(error.status_code, error.detail)
-
-    @app.exception_handler(ValidationError)
-    async def refuse_invalid(_: Request, error: ValidationError) -> Response:
-        return refusal(400, describe(error)[2])
-
-    @app.exception_handler(AntiphonError)
-    async def refuse_bad_input(_: Request, error: AntiphonError) -> Response:
-        return refusal(400, str(error))
+    app.mount("/page", _Pages(directory=PAGE))
+    app.include_router(secret_routes(tokens))
+    app.include_router(realtime_routes(switchboard))
 
     @app.get("/")
     async def page() -> Response:
@@ -61,29 +61,8 @@ def create_app(switchboard: Switchboard) -> FastAPI:
 
     @app.get("/readyz")
     async def readiness() -> Response:
-        return JSONResponse({"status": "ready"}) if switchboard.ready else refusal(503, WARMING_UP)
-
-    @app.websocket("/v1/realtime")
-    async def websocket_call(socket: WebSocket) -> None:
-        if not switchboard.ready:
-            await socket.send_denial_response(refusal(503, WARMING_UP))
-            return
-        # Browsers cannot set headers, so they offer their key as a subprotocol beside this one.
-        await socket.accept("realtime" if "realtime" in socket.scope["subprotocols"] else None)
-        await WebSocketCall(socket, switchboard).run()
-
-    @app.post("/v1/realtime/calls")
-    async def webrtc_call(request: Request) -> Response:
-        if not switchboard.ready:
-            return refusal(503, WARMING_UP)
-        offer, session = await _read_offer(request)
-        connection = WebRtcCall(switchboard, request.query_params)
-        answer = await connection.peer.answer(offer)
-        task = asyncio.create_task(connection.run(session))
-        webrtc_calls.add(task)
-        task.add_done_callback(webrtc_calls.discard)
-        location = f"/v1/realtime/calls/{connection.call.id}"
-        return Response(answer, 201, {"Location": location}, media_type="application/sdp")
+        switchboard.check_ready()
+        return JSONResponse({"status": "ready"})
 
     @app.post("/v1/calls/{call_id}/events")
     async def push_event(call_id: str, request: Request) -> Response:
@@ -99,13 +78,20 @@ def create_app(switchboard: Switchboard) -> FastAPI:
     return app
 
 
-async def _read_offer(request: Request) -> tuple[str, SessionConfig | None]:
-    if not request.headers.get("content-type", "").startswith("multipart/"):
-        return (await request.body()).decode(errors="replace"), None
-    async with request.form() as form:
-        fields = {
-            name: (await value.read()).decode(errors="replace") if isinstance(value, UploadFile) else value
-            for name, value in form.items()
-        }
-    session = SessionConfig.model_validate_json(fields["session"]) if "session" in fields else None
-    return fields.get("sdp", ""), session
+async def _refuse(_: HTTPConnection, error: Exception) -> Response:
+    match error:
+        case HTTPException():
+            return refusal(error.status_code, error.detail)
+        case ValidationError():
+            return refusal(400, describe(error)[2])
+        case RequestValidationError():
+            problem = error.errors()[0]
+            return refusal(400, f"{problem['loc'][-1]}: {problem['msg']}")
+    return refusal(503 if isinstance(error, Unavailable) else 400, str(error))
+
+
+class _Pages(StaticFiles):
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers.update(PAGE_HEADERS)
+        return response

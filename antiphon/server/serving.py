@@ -1,64 +1,113 @@
-"""Running the server: it listens at once, and is ready when the models are warm."""
+"""Running the server: it listens at once, is ready when the models are warm, and drains on SIGTERM."""
 
 import asyncio
 import contextlib
+import logging
 import signal
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 
 import uvicorn
+from fastapi import FastAPI
 
 from antiphon.agent import Agent
-from antiphon.errors import AntiphonError
+from antiphon.errors import AntiphonError, first_line
+from antiphon.models.registry import Models
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.server.access import is_loopback
 from antiphon.server.app import create_app
 from antiphon.server.records import Records
 from antiphon.settings import Settings
 
+log = logging.getLogger(__name__)
 
-def listen(host: str, port: int) -> socket.socket:
-    if not is_loopback(host):
-        raise AntiphonError(f"Cannot serve on {host}: Antiphon has no keys, so it listens on loopback only")
+
+def listen(settings: Settings) -> socket.socket:
+    host, port = settings.host, settings.port
+    if not (settings.api_key or is_loopback(host)):
+        raise AntiphonError(
+            f"Cannot serve on {host} without a key: set ANTIPHON_API_KEY, or listen on a loopback address"
+        )
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         reason = (error.strerror or "").partition(" (")[0]
-        raise AntiphonError(f"Cannot listen on port {port}: {reason}. Choose another with --port") from None
+        raise AntiphonError(
+            f"Cannot listen on {host}, port {port}: {reason}. Choose another with --host or --port"
+        ) from None
+
+
+def url_of(settings: Settings, listener: socket.socket) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    address = f"[{host}]" if ":" in host else host
+    return f"{'https' if settings.tls_cert else 'http'}://{address}:{listener.getsockname()[1]}"
+
+
+async def serve(
+    agent: Agent, settings: Settings, listener: socket.socket, on_ready: Callable[[], None]
+) -> None:
+    """Serves until SIGTERM, and then drains. Ctrl-C or a second SIGTERM cancels it."""
+    this, loop, stopping = asyncio.current_task(), asyncio.get_running_loop(), asyncio.Event()
+    assert this
+
+    def on_sigterm(act: Callable[[], object]) -> None:
+        with contextlib.suppress(NotImplementedError):  # Windows has no SIGTERM
+            loop.add_signal_handler(signal.SIGTERM, act)
+
+    on_sigterm(this.cancel)
+    async with running(agent, settings, listener) as (switchboard, _):
+        on_sigterm(stopping.set)
+        on_ready()
+        await stopping.wait()
+        on_sigterm(this.cancel)
+        if switchboard.admitted:
+            message = "Waiting up to %g s for %d call(s) to end. Signal again to stop at once"
+            log.warning(message, settings.drain_seconds, switchboard.admitted)
+        await switchboard.drain()
+
+
+@contextlib.asynccontextmanager
+async def running(
+    agent: Agent, settings: Settings, listener: socket.socket, models: Models | None = None
+) -> AsyncIterator[tuple[Switchboard, FastAPI]]:
+    """The whole server, ready for calls, for the length of the block."""
+    async with contextlib.AsyncExitStack() as exits:
+        records = exits.enter_context(contextlib.closing(Records(settings.data_dir)))
+        switchboard = Switchboard(agent, settings, records.follow)
+        app = create_app(switchboard)
+        server = _Server(_configure(app, settings))
+        serving = asyncio.create_task(server.serve([listener]))
+        try:
+            await exits.enter_async_context(switchboard.open(models))
+            yield switchboard, app
+        finally:  # calls end before their models do
+            server.should_exit = True
+            await serving
+
+
+def _configure(app: FastAPI, settings: Settings) -> uvicorn.Config:
+    if settings.tls_key and not settings.tls_cert:
+        raise AntiphonError("tls_key is set, so tls_cert must be too")
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        ssl_certfile=settings.tls_cert and settings.tls_cert.expanduser(),
+        ssl_keyfile=settings.tls_key and settings.tls_key.expanduser(),
+        ws_max_size=settings.max_message_bytes,
+        ws_per_message_deflate=False,
+        ws_ping_interval=10,
+        ws_ping_timeout=20,
+        timeout_graceful_shutdown=3,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise AntiphonError(f"Cannot load tls_cert and tls_key as PEM files: {first_line(error)}") from None
+    return config
 
 
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # uvicorn would raise the signal again, before the models are closed
-
-
-async def serve(
-    agent: Agent, settings: Settings, listener: socket.socket, on_ready: Callable[[], None]
-) -> None:
-    """Serves until cancelled, which Ctrl-C and SIGTERM do."""
-    this = asyncio.current_task()
-    assert this
-    with contextlib.suppress(NotImplementedError):  # Windows has no SIGTERM
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
-    async with contextlib.AsyncExitStack() as exits:
-        records = exits.enter_context(contextlib.closing(Records(settings.data_dir)))
-        switchboard = Switchboard(agent, settings, records.follow)
-        config = uvicorn.Config(
-            create_app(switchboard),
-            log_config=None,
-            access_log=False,
-            ws_per_message_deflate=False,
-            ws_ping_interval=10,
-            ws_ping_timeout=20,
-            timeout_graceful_shutdown=3,
-        )
-        server = _Server(config)
-        serving = asyncio.create_task(server.serve([listener]))
-        try:
-            await exits.enter_async_context(switchboard.open())
-            on_ready()
-            await asyncio.shield(serving)
-        finally:
-            server.should_exit = True
-            await serving

@@ -2,7 +2,7 @@ import { announce, byId, element } from "./dom.js";
 
 const MAX_CAPTIONS = 500;
 const COMMIT_MS = 500; // words that no commit follows within this were only a noise
-const NAMES = { caller: "You", agent: "Agent" };
+export const NAMES = { caller: "You", agent: "Agent" };
 
 const list = byId("captions");
 const captions = new Map(); // by item id

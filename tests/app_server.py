@@ -1,0 +1,48 @@
+"""The real server under uvicorn, in this process, on a free loopback port and fake models.
+
+It uses real sockets, so a test that uses it runs on the real clock.
+"""
+
+import tempfile
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import httpx2
+import websockets
+from fakes import fake_models
+from fastapi import FastAPI
+
+from antiphon import Agent
+from antiphon.pipeline.switchboard import Switchboard
+from antiphon.server import serving
+from antiphon.settings import Settings
+
+KEY = "a-key-for-the-tests-only"
+
+
+@dataclass
+class AppServer:
+    url: str
+    switchboard: Switchboard
+    app: FastAPI
+    http: httpx2.AsyncClient  # it has the base URL, and sends the server's key if there is one
+
+    def connect(self, path="/v1/realtime?antiphon=1", **options):
+        """A WebSocket, with the server's key unless `additional_headers` is given."""
+        key = {name: value for name, value in self.http.headers.items() if name == "authorization"}
+        options = {"proxy": None, "additional_headers": key} | options
+        return websockets.connect(self.url.replace("http", "ws", 1) + path, **options)
+
+
+@asynccontextmanager
+async def app_server(models=None, agent=None, **settings):
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Settings(**{"port": 0, "data_dir": folder} | settings)
+        key = {"Authorization": f"Bearer {settings.api_key.get_secret_value()}"} if settings.api_key else {}
+        with serving.listen(settings) as listener:
+            url = serving.url_of(settings, listener)
+            async with (
+                serving.running(agent or Agent(), settings, listener, models or fake_models()) as parts,
+                httpx2.AsyncClient(base_url=url, headers=key, trust_env=False, timeout=30) as http,
+            ):
+                yield AppServer(url, *parts, http)
