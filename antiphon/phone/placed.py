@@ -1,0 +1,203 @@
+"""Placed calls, in the database that all workers share. Everything here blocks."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from datetime import UTC, datetime
+from time import time
+from typing import Annotated, Any
+
+import sqlalchemy as sql
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, HttpUrl, StringConstraints
+from sqlalchemy.exc import IntegrityError
+
+from antiphon.errors import AntiphonError
+from antiphon.events import new_id
+from antiphon.phone.errand import Report
+from antiphon.settings import Settings
+
+LEASE = 20.0  # seconds without a sign of life after which a call's worker is taken for dead
+MOST_WAITING = 10_000
+DAY = 86_400
+
+Description = dict[str, Any]
+
+
+def text_of(most: int, least: int = 1) -> StringConstraints:
+    """PostgreSQL cannot store a NUL."""
+    return StringConstraints(strip_whitespace=True, min_length=least, max_length=most, pattern=r"^[^\x00]*$")
+
+
+def _within_a_year(at: datetime) -> datetime:
+    if abs(at.timestamp() - time()) > 366 * DAY:
+        raise ValueError("it is more than a year away")
+    return at
+
+
+class Order(BaseModel, extra="forbid"):
+    """The body of `POST /v1/calls`, and a stored format."""
+
+    to: Annotated[str, text_of(200)]
+    goal: Annotated[str, text_of(2000)]
+    context: Annotated[str, text_of(8000, 0)] = ""
+    fields: dict[Annotated[str, text_of(64)], Annotated[str, text_of(500, 0)]] = Field({}, max_length=20)
+    at: Annotated[AwareDatetime, AfterValidator(_within_a_year)] | None = None
+    retries: int = Field(0, ge=0, le=10)
+    retry_after: float = Field(300, ge=1, le=DAY)
+    webhook: HttpUrl | None = None
+
+
+class Conflict(AntiphonError):
+    """A fair request that the state of things rules out."""
+
+
+placed_calls = sql.Table(
+    "placed_calls",
+    sql.MetaData(),
+    sql.Column("id", sql.String, primary_key=True),
+    sql.Column("idempotency_key", sql.String, unique=True),
+    sql.Column("fingerprint", sql.String, nullable=False),
+    sql.Column("request", sql.JSON, nullable=False),
+    sql.Column("by_hand", sql.Boolean, nullable=False),
+    sql.Column("status", sql.String, nullable=False, index=True),
+    sql.Column("attempts", sql.Integer, nullable=False),
+    sql.Column("due", sql.Double, nullable=False),
+    sql.Column(
+        "touched", sql.Double, nullable=False
+    ),  # a live call's last sign of life; else its last change
+    sql.Column("result", sql.JSON),
+)
+column = placed_calls.c
+IS_WAITING, IS_LIVE = column.status == "scheduled", column.status.not_in(("scheduled", "ended"))
+
+
+def describe(database: sql.Connection, call_id: str) -> Description | None:
+    row = database.execute(placed_calls.select().where(column.id == call_id)).first()
+    return _description(row) if row else None
+
+
+def forget(database: sql.Connection, call_id: str) -> bool:
+    """Deletes a call unless it is live. One that was still to come is never dialled."""
+    return bool(database.execute(placed_calls.delete().where(column.id == call_id, ~IS_LIVE)).rowcount)
+
+
+def result_of(report: Report) -> Description:
+    return asdict(report) | {
+        "transcript": [{"speaker": who, "text": text} for who, text in report.transcript]
+    }
+
+
+def _description(row: sql.Row[Any]) -> Description:
+    return {
+        "id": row.id,
+        "to": row.request["to"],
+        "goal": row.request["goal"],
+        "status": row.status,
+        "at": datetime.fromtimestamp(row.due, UTC).isoformat(timespec="seconds"),
+        "attempts": row.attempts,
+        **(row.result or {}),
+    }
+
+
+class PlacedCalls:
+    """A change of status is one conditional UPDATE, so of several workers that try it, one succeeds."""
+
+    def __init__(self, engine: sql.Engine, settings: Settings) -> None:
+        self._engine, self._settings = engine, settings
+
+    def add(self, order: Order, key: str | None, *, by_hand: bool) -> tuple[Description, bool]:
+        """The call, and whether it is new."""
+        request = order.model_dump(mode="json")
+        in_order = order.model_copy(update={"fields": dict(sorted(order.fields.items()))})
+        fingerprint = hashlib.sha256(in_order.model_dump_json().encode()).hexdigest()
+        insert = placed_calls.insert().values(
+            id=new_id("call"),
+            idempotency_key=key,
+            fingerprint=fingerprint,
+            request=request,
+            by_hand=by_hand,
+            status="scheduled",
+            attempts=0,
+            due=order.at.timestamp() if order.at else time(),
+            touched=time(),
+        )
+        try:
+            with self._engine.begin() as database:
+                row = database.execute(insert.returning(placed_calls)).one()
+                if (
+                    database.execute(sql.select(sql.func.count()).where(IS_WAITING)).scalar_one()
+                    > MOST_WAITING
+                ):
+                    raise Conflict(f"{MOST_WAITING:,} calls are already waiting to be dialled")
+                return _description(row), True
+        except IntegrityError:
+            earlier = self._rows(placed_calls.select().where(column.idempotency_key == key))
+        if not earlier or earlier[0].fingerprint != fingerprint:
+            raise Conflict("That idempotency key has been used for a different call")
+        return _description(earlier[0]), False
+
+    def describe(self, call_id: str) -> Description | None:
+        with self._engine.connect() as database:
+            return describe(database, call_id)
+
+    def unfinished(self) -> list[Description]:
+        query = placed_calls.select().where(column.status != "ended").order_by(column.due).limit(100)
+        return [_description(row) for row in self._rows(query)]
+
+    def claim(self, among: Collection[str] | None) -> sql.Row[Any] | None:
+        """Takes the call that has been due for longest."""
+        is_due = sql.and_(
+            IS_WAITING, column.due <= time(), sql.true() if among is None else column.id.in_(among)
+        )
+        while first := self._rows(sql.select(column.id).where(is_due).order_by(column.due).limit(1)):
+            if won := self._change(
+                is_due & (column.id == first[0].id), "dialling", attempts=column.attempts + 1
+            ):
+                return won[0]
+        return None
+
+    def is_late(self, row: sql.Row[Any]) -> bool:
+        """Nobody wants a call that was set for nine o'clock made in the night."""
+        return bool(row.request["at"] and time() - row.due > self._settings.late_limit)
+
+    def renew(self, statuses: Mapping[str, str]) -> None:
+        for call_id, status in statuses.items():
+            self._change(IS_LIVE & (column.id == call_id), status)
+
+    def retry(self, call_id: str, after: float) -> Description | None:
+        rows = self._change(IS_LIVE & (column.id == call_id), "scheduled", due=time() + after)
+        return _description(rows[0]) if rows else None
+
+    def finish(
+        self, row: sql.Row[Any], report: Report, only_if: sql.ColumnElement[bool] | None = None
+    ) -> bool:
+        """The context is not needed again, and the words are stored only if `keep` says so."""
+        request = row.request | {"context": ""}
+        if self._settings.keep == "timings":
+            request |= {"goal": "", "fields": {}}
+            report = Report(report.outcome, report.reason, report.sip_code, report.goal_met)
+        this = sql.and_(column.id == row.id, sql.true() if only_if is None else only_if)
+        return bool(self._change(this, "ended", request=request, result=result_of(report)))
+
+    def cancel(self, call_id: str) -> list[tuple[sql.Row[Any], Report]]:
+        return self._give_up(IS_WAITING & (column.id == call_id), "cancelled")
+
+    def sweep(self) -> list[tuple[sql.Row[Any], Report]]:
+        """Applies retention, and ends the calls of dead workers: they may have got through, so no retry."""
+        if days := self._settings.retention_days:
+            with self._engine.begin() as database:
+                is_old = (column.status == "ended") & (column.touched < time() - days * DAY)
+                database.execute(placed_calls.delete().where(is_old))
+        return self._give_up(IS_LIVE & (column.touched < time() - LEASE), "cut")
+
+    def _give_up(self, which: sql.ColumnElement[bool], reason: str) -> list[tuple[sql.Row[Any], Report]]:
+        report, rows = Report("failed", reason), self._rows(placed_calls.select().where(which))
+        return [(row, report) for row in rows if self.finish(row, report, which)]
+
+    def _change(self, which: sql.ColumnElement[bool], status: str, **values: Any) -> list[sql.Row[Any]]:
+        update = placed_calls.update().where(which).values(status=status, touched=time(), **values)
+        return self._rows(update.returning(placed_calls))
+
+    def _rows(self, statement: sql.Executable) -> list[sql.Row[Any]]:
+        with self._engine.begin() as database:
+            return list(database.execute(statement))

@@ -1,0 +1,92 @@
+"""Webhooks, signed as Standard Webhooks specifies, so that its libraries can verify them."""
+
+import asyncio
+import base64
+import hmac
+import json
+import logging
+import time
+from collections import deque
+from typing import Any
+
+from pydantic import SecretStr
+
+from antiphon.errors import AntiphonError
+from antiphon.events import new_id
+
+log = logging.getLogger(__name__)
+
+PAUSES = (1, 5, 30, 120)  # before each retry
+TIMEOUT = 10
+MOST_UNSENT = 32  # for one call; the oldest are dropped, so the result never is
+MOST_CALLS = 1000
+TO_FINISH = 5
+
+
+class Webhooks:
+    """A call's updates arrive in order. One that cannot be delivered gives way to a newer one."""
+
+    def __init__(self, secret: SecretStr | None) -> None:
+        text = secret.get_secret_value() if secret else ""
+        try:
+            self._key = base64.b64decode(text[6:]) if text.startswith("whsec_") else text.encode()
+        except ValueError:
+            raise AntiphonError("A webhook_secret that begins with whsec_ must go on in base64") from None
+        self._unsent: dict[str, deque[dict[str, Any]]] = {}
+        self._senders: set[asyncio.Task[None]] = set()
+
+    def check(self, url: object) -> None:
+        if url and not self._key:
+            raise AntiphonError("Webhooks are signed, so the setting webhook_secret is needed")
+
+    def send(self, url: object, update: dict[str, Any]) -> None:
+        call_id = update["id"]
+        if not (url and self._key):
+            return
+        if call_id not in self._unsent:
+            if len(self._unsent) >= MOST_CALLS:
+                return log.error("%s: too many webhooks are waiting, so one is dropped", call_id)
+            self._unsent[call_id] = deque(maxlen=MOST_UNSENT)
+            sender = asyncio.create_task(self._send_all(str(url), call_id))
+            self._senders.add(sender)
+            sender.add_done_callback(self._senders.discard)
+        self._unsent[call_id].append(update)
+
+    async def close(self) -> None:
+        if self._senders:
+            _, late = await asyncio.wait(self._senders, timeout=TO_FINISH)
+            for sender in late:
+                sender.cancel()
+            await asyncio.gather(*late, return_exceptions=True)
+
+    async def _send_all(self, url: str, call_id: str) -> None:
+        import httpx2
+
+        unsent = self._unsent[call_id]
+        async with await asyncio.to_thread(httpx2.AsyncClient) as client:  # it reads certificates from disk
+            while unsent:
+                message_id, body = new_id("msg"), json.dumps(unsent.popleft())
+                for pause in (*PAUSES, None):
+                    try:
+                        headers = self._headers(message_id, body)
+                        async with asyncio.timeout(TIMEOUT):
+                            async with client.stream("POST", url, content=body, headers=headers) as response:
+                                response.raise_for_status()
+                        break
+                    except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
+                        # A question that waits behind long pauses would expire.
+                        if pause is None or (unsent and pause > PAUSES[0]):
+                            log.warning("%s: a webhook was not delivered: %s", call_id, type(error).__name__)
+                            break
+                    await asyncio.sleep(pause)
+            del self._unsent[call_id]
+
+    def _headers(self, message_id: str, body: str) -> dict[str, str]:
+        now = str(int(time.time()))
+        signature = hmac.digest(self._key, f"{message_id}.{now}.{body}".encode(), "sha256")
+        return {
+            "content-type": "application/json",
+            "webhook-id": message_id,
+            "webhook-timestamp": now,
+            "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+        }
