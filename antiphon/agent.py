@@ -19,6 +19,7 @@ from antiphon.voice.lexicon import load_lexicon
 
 if TYPE_CHECKING:
     from antiphon.models.protocols import LanguageModel, Recogniser, TurnScorer
+    from antiphon.models.upstream import Upstream
     from antiphon.models.voice import Voice
 
 DEFAULT_INSTRUCTIONS = "You are a friendly voice assistant. Answer in one or two short, plain sentences."
@@ -42,6 +43,8 @@ class Agent:
     reasoner: str | LanguageModel | None = None
     tts: str | Voice | None = None
     turn_scorer: str | TurnScorer | None = None
+    omni: str | Upstream | None = None
+    duplex: str | Upstream | None = None
     language: str | None = None
     timezone: str | None = None
     backchannels: bool | None = None

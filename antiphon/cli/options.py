@@ -18,6 +18,12 @@ Talker = Annotated[
 ]
 Reasoner = Annotated[str | None, typer.Option(help="As --talker, or hermes:. Default: the talker.")]
 Tts = Annotated[str | None, typer.Option(help="piper:VOICE, fish:VOICE or openai:MODEL/VOICE.")]
+Mode = Annotated[str | None, typer.Option(help="cascade (the default), omni or duplex.")]
+Omni = Annotated[str | None, typer.Option(help="realtime:MODEL or chat:MODEL. Implies --mode omni.")]
+Duplex = Annotated[
+    str | None,
+    typer.Option(help="interpreter, live:MODEL, moshi or personaplex:VOICE. Implies --mode duplex."),
+]
 Url = Annotated[str | None, typer.Option(help="That model's base URL.")]
 Language = Annotated[str | None, typer.Option(help="The call's language, such as en, es or pt.")]
 Others = Annotated[
@@ -33,5 +39,9 @@ def configure(agent_file: Path | None, others: list[str] | None, **flags: Any) -
         if not equals:
             raise AntiphonError(f"--set takes NAME=VALUE, not {other!r}")
         flags[name] = value
+    if not flags.get("mode") and (named := [mode for mode in ("omni", "duplex") if flags.get(mode)]):
+        if len(named) > 1:
+            raise AntiphonError("Both --omni and --duplex are given: choose one with --mode")
+        flags["mode"] = named[0]
     agent = load_agent(agent_file)
     return agent, load_settings(flags, agent)

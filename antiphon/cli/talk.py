@@ -18,6 +18,11 @@ def talk(
     talker: options.Talker = None,
     reasoner: options.Reasoner = None,
     tts: options.Tts = None,
+    mode: options.Mode = None,
+    omni: options.Omni = None,
+    omni_url: options.Url = None,
+    duplex: options.Duplex = None,
+    duplex_url: options.Url = None,
     language: options.Language = None,
     others: options.Others = None,
 ) -> None:
@@ -29,7 +34,19 @@ def talk(
         import_sounddevice()  # before the models, which take a while
     quiet = {"check_in_after": 0} if text else {}
     agent, settings = options.configure(
-        agent_file, others, asr=asr, talker=talker, reasoner=reasoner, tts=tts, language=language, **quiet
+        agent_file,
+        others,
+        asr=asr,
+        talker=talker,
+        reasoner=reasoner,
+        tts=tts,
+        mode=mode,
+        omni=omni,
+        omni_url=omni_url,
+        duplex=duplex,
+        duplex_url=duplex_url,
+        language=language,
+        **quiet,
     )
     typer.echo("Loading the models. The first run downloads them.", err=True)
     with contextlib.suppress(KeyboardInterrupt):

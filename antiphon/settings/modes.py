@@ -9,6 +9,9 @@ class ModeSettings(BaseModel):
     mode: Literal["cascade", "omni", "duplex"] = "cascade"
     omni: str | None = None
     omni_url: str | None = None
+    omni_transcriber: str = "gpt-transcribe"
     self_cascade: bool = False
     duplex: str | None = None
     duplex_url: str | None = None
+    upstream_voice: str | None = None
+    fallback: Literal["apology", "cascade"] = "apology"
