@@ -7,10 +7,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from pydantic import SecretStr
 from websockets.exceptions import WebSocketException
 
 from antiphon.bench.corpus import Sample
-from antiphon.bench.links import Link, Message, WebRTCLink, WebSocketLink
+from antiphon.bench.links import LINKS, MakeLink, Message
 from antiphon.bench.recording import AUDIBLE_DB, Recording, Span
 from antiphon.errors import AntiphonError, first_line
 from antiphon.voice.audio import FRAME_SECONDS, Audio, level_db
@@ -31,12 +32,13 @@ class Echo:
 class Caller:
     """One call. Times are seconds since it began. Make one with `call`."""
 
-    def __init__(self, url: str, transport: str) -> None:
+    def __init__(self, url: str, transport: str | MakeLink, key: SecretStr | None = None) -> None:
+        self.system = ""  # the name of what it is calling
         self.recording = Recording()
         self.echo: Echo | None = None
         self.worst_lag = 0.0  # how late a microphone frame has left, when the machine was busy
-        link = WebRTCLink if transport == "webrtc" else WebSocketLink
-        self._link: Link = link(url, self._hear, self._note)
+        link = LINKS[transport] if isinstance(transport, str) else transport
+        self._link = link(url, self._hear, self._note, key)
         self._began = time.monotonic()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -135,9 +137,11 @@ class Caller:
 
 
 @asynccontextmanager
-async def call(url: str, transport: str = "ws") -> AsyncIterator[Caller]:
+async def call(
+    url: str, transport: str | MakeLink = "ws", key: SecretStr | None = None
+) -> AsyncIterator[Caller]:
     """A call to the server at `url` (http://host:port), hung up on leaving."""
-    caller = Caller(url, transport)
+    caller = Caller(url, transport, key)
     try:
         await caller._connect(url)
         yield caller

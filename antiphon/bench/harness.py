@@ -1,19 +1,26 @@
 """What every scenario shares: the options, the clips, the servers, and taking turns between them."""
 
+import asyncio
 import json
+import os
+import re
+import time
 import wave
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Protocol, TypeVar
+from urllib.parse import urlsplit
 
 import numpy as np
+from pydantic import SecretStr
 from rich.console import Console
 
 from antiphon.bench import synthetic
 from antiphon.bench.caller import Caller, CallFailed, call
 from antiphon.bench.corpus import Kind, Sample, load_corpus
-from antiphon.bench.launcher import Launcher, Server, System
+from antiphon.bench.launcher import Launcher, Server, System, go_quiet
 from antiphon.bench.report import Result, Row, ms
 from antiphon.errors import AntiphonError
 from antiphon.voice.audio import RATE, to_pcm16
@@ -45,12 +52,23 @@ C = TypeVar("C", bound=Case)
 @dataclass(frozen=True)
 class Options:
     corpus: Path | None = None
-    url: str | None = None
-    transport: str = "ws"
+    urls: tuple[str, ...] = ()
+    transports: tuple[str, ...] = ("ws",)
     clips: int | None = None
     stand_ins: bool = False
     baseline: bool = True
     out: Path | None = None
+    modes: tuple[str, ...] = ()
+    peers: tuple[str, ...] = ()
+    key_variables: tuple[str, ...] = ()  # one for each URL
+
+    @property
+    def url(self) -> str | None:
+        return self.urls[0] if self.urls else None
+
+    @property
+    def transport(self) -> str:
+        return self.transports[0]
 
 
 class Bench:
@@ -59,8 +77,9 @@ class Bench:
         self.launcher = Launcher(folder)
         self.results: dict[str, Result] = {}
         self.scenario = ""
+        self.interrupted = False
         self._corpus = load_corpus(options.corpus) if options.corpus else {}
-        self._calls = 0
+        self._calls = self._rounds = 0
 
     def clips(self, kind: Kind, usual: int | None = None) -> list[Sample]:
         """The corpus's clips of a kind, or else synthetic ones. `--clips` takes an even spread."""
@@ -82,32 +101,88 @@ class Bench:
         return System(name, path, variables)
 
     async def servers(self, *systems: System) -> list[Server]:
-        """These systems, up together. With `--url`, that server takes the place of each."""
+        """Exactly these systems, up together. With `--url`, that server takes the place of each."""
         if self.options.url:
-            return [Server(system.name, self.options.url) for system in systems]
+            return [replace(self._given()[0], name=system.name) for system in systems]
+        return await self._launch(*systems)
+
+    async def contenders(self, *beside: System, greeting: str | None = None) -> list[Server]:
+        """All that the options put side by side: each mode and URL over each transport, and the peers.
+
+        The first is the one that targets are about. With a `greeting`, they open the call with it.
+        """
+        options = self.options
+        modes = options.modes or (() if options.urls else (OURS,))
+        plain = [self._in_mode(mode, mode) for mode in modes]
+        # An agent has one greeting, so it takes a second server. The plain one stays up for later trials.
+        greeters = [self._in_mode(mode, f"{mode}_asks", greeting) for mode in modes if greeting]
+        up = {server.name: server for server in await self._launch(*plain, *greeters, *beside)}
+        ours = [replace(up[f"{mode}_asks" if greeting else mode], name=mode) for mode in modes]
+        several = len(options.transports) > 1
+        return [
+            replace(
+                server, name=f"{server.name} {transport}" if several else server.name, transport=transport
+            )
+            for server in ours + self._given()
+            for transport in options.transports
+        ] + [up[system.name] for system in beside]
+
+    def _in_mode(self, mode: str, name: str, greeting: str | None = None) -> System:
+        return self.system(name, greeting=greeting)
+
+    def _given(self) -> list[Server]:
+        """The servers at `--url`, named by their addresses if there is more than one system."""
+        urls, servers = self.options.urls, []
+        for url, variable in zip_longest(urls, self.options.key_variables):
+            if variable and not os.environ.get(variable):
+                raise AntiphonError(f"--key-env names {variable}, which is not set")
+            name = OURS if len(urls) == 1 and not self.options.modes else urlsplit(url).netloc
+            name += f" ({len(servers) + 1})" * any(server.name == name for server in servers)
+            key = SecretStr(os.environ[variable]) if variable else None
+            servers.append(Server(name, url, None, self.options.transport, key))
+        return servers
+
+    async def _launch(self, *systems: System) -> list[Server]:
+        if self.interrupted:
+            return [Server(system.name, "") for system in systems]
         with self.progress.status(f"Starting {', '.join(system.name for system in systems)}"):
-            return await self.launcher.only(*systems)
+            programs = await self.launcher.only(*systems)
+        return [Server(program.name, program.url, program, self.options.transport) for program in programs]
 
     async def trials(
         self, servers: Sequence[Server], cases: Sequence[C], trial: Callable[[Caller, C], Awaitable[Row]]
     ) -> list[Row]:
-        """Each case in a fresh call to each server. The order flips every time, so that drift cancels out."""
-        rows = []
-        for index, case in enumerate(cases):
-            for server in servers[:: -1 if index % 2 else 1]:
-                row = {"system": server.name, "clip": case.name, "synthetic": case.synthetic}
-                row["first_call"] = server.process is not None and server.calls == 0
-                outcome = await self._trial(server, case, trial)
-                rows.append(row | outcome)
-                brief = " ".join(f"{k}={v!r}" for k, v in outcome.items() if not isinstance(v, dict | None))
-                line = f"{self.scenario} {index + 1}/{len(cases)} {server.name} [{case.name}] {brief}"
-                self.progress.print(line, markup=False, soft_wrap=True)
+        """Each case in a fresh call to each server. The order flips every time, so that drift cancels out.
+
+        Ctrl-C ends the trials early, and the scenario reports those that it has.
+        """
+        rows: list[Row] = []
+        began, total = time.monotonic(), len(cases) * len(servers)
+        try:
+            for index, case in enumerate([] if self.interrupted else cases):
+                self._rounds += 1
+                for server in servers[:: -1 if index % 2 else 1]:
+                    row = {"system": server.name, "clip": case.name, "synthetic": case.synthetic}
+                    first = server.process is not None and server.process.calls == 0
+                    outcome = await self._trial(server, case, trial)
+                    rows.append(row | {"round": self._rounds, "first_call": first} | outcome)
+                    left = (time.monotonic() - began) / len(rows) * (total - len(rows))
+                    self._note(rows[-1], outcome, f"{index + 1}/{len(cases)} ({left:.0f} s left)")
+        except asyncio.CancelledError:
+            self.interrupted = True
         return rows
 
+    def _note(self, row: Row, outcome: Row, place: str) -> None:
+        brief = " ".join(f"{k}={v!r}" for k, v in outcome.items() if not isinstance(v, dict | None))
+        line = f"{self.scenario} {place} {row['system']} [{row['clip']}] {brief}"
+        self.progress.print(line, markup=False, soft_wrap=True)
+        with (self.folder / "trials.jsonl").open("a", encoding="utf-8") as file:
+            print(json.dumps({"scenario": self.scenario} | row, default=str), file=file)
+
     async def _trial(self, server: Server, case: C, trial: Callable[[Caller, C], Awaitable[Row]]) -> Row:
-        server.calls += 1
         self._calls += 1
-        async with call(server.url, self.options.transport) as caller:
+        async with call(server.url, server.transport, server.key) as caller:
+            caller.system = server.name
             try:
                 # Someone else's agent may greet us unasked.
                 if not server.process and await caller.reply_start(0, timeout=1.5):
@@ -119,8 +194,12 @@ class Bench:
         errors = [event.body["error"]["message"] for event in caller.recording.events("error")]
         row |= {"caller_lag_ms": ms(caller.worst_lag), "errors": errors or None}
         if self.options.out:
-            _save(caller, self.options.out / f"{self._calls:04}-{self.scenario}-{server.name}")
-        await server.go_quiet()
+            name = re.sub(r"[^\w.-]+", "-", server.name)
+            _save(caller, self.options.out / f"{self._calls:04}-{self.scenario}-{name}")
+        if server.process:
+            server.process.calls += 1
+            server.process.weigh()
+        await go_quiet()
         return row
 
     async def hear_question(self, caller: Caller, question: str) -> None:

@@ -1,4 +1,4 @@
-"""The servers under test, each a process of its own, as a user would start it."""
+"""The systems under test, each a process of its own, as a user would start it."""
 
 import asyncio
 import os
@@ -10,98 +10,134 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
+from pydantic import SecretStr
 
-from antiphon.bench.links import http
+from antiphon.bench.links import MakeLink, http
 from antiphon.errors import AntiphonError
 
 
 @dataclass(frozen=True)
 class System:
-    """One way to set Antiphon up."""
+    """One way to set Antiphon up, or another program that answers `GET /readyz` once it is ready.
+
+    In `variables` and `command`, `{port}` is the port to listen on and `{upstream}` the upstream's URL.
+    """
 
     name: str
-    agent_file: Path
-    variables: dict[str, str] = field(default_factory=dict)  # laid over the user's own ANTIPHON_* ones
+    agent_file: Path | None = None
+    variables: dict[str, str] = field(default_factory=dict)  # laid over the user's own
+    command: tuple[str, ...] = ()  # in place of `antiphon serve`
+    upstream: "System | None" = None  # what it calls, which is started first
 
 
 @dataclass
-class Server:
+class Program:
+    """A system that is running."""
+
     name: str
     url: str
-    process: asyncio.subprocess.Process | None = None  # None for a server that someone else started
+    child: asyncio.subprocess.Process
     ready_seconds: float | None = None
-    resident_gb: float | None = None  # the most seen between trials, over the whole process tree
+    resident_gb: float = 0.0  # the most seen between trials, over the whole process tree
     calls: int = 0
 
-    async def go_quiet(self) -> None:
-        """Waits for work left over from the last call, which would slow the next one."""
-        if not self.process:
-            return
-        if self.process.returncode is not None:
-            raise AntiphonError(f"The {self.name} server exited with status {self.process.returncode}")
+    def tree(self) -> list[psutil.Process]:
+        if self.child.returncode is not None:
+            raise AntiphonError(f"The {self.name} server exited with status {self.child.returncode}")
+        root = psutil.Process(self.child.pid)
+        return [root, *root.children(recursive=True)]
+
+    def weigh(self) -> float:
         with suppress(psutil.NoSuchProcess):
-            root = psutil.Process(self.process.pid)
-            tree = [root, *root.children(recursive=True)]
-            self.resident_gb = max(self.resident_gb or 0, sum(p.memory_info().rss for p in tree) / 1e9)
-            for _ in range(50):
-                before = _cpu_seconds(tree)
-                await asyncio.sleep(0.1)
-                if _cpu_seconds(tree) - before < 0.025:
-                    return
+            self.resident_gb = max(self.resident_gb, sum(p.memory_info().rss for p in self.tree()) / 1e9)
+        return self.resident_gb
 
     async def stop(self) -> None:
-        if self.process and self.process.returncode is None:
-            self.process.terminate()
+        if self.child.returncode is None:
+            self.child.terminate()
             try:
-                await asyncio.wait_for(self.process.wait(), 10)
+                await asyncio.wait_for(self.child.wait(), 10)
             except TimeoutError:
-                for child in psutil.Process(self.process.pid).children(recursive=True):
-                    child.kill()
-                self.process.kill()
-                await self.process.wait()
+                for process in self.tree():
+                    process.kill()
+                await self.child.wait()
+
+
+@dataclass(frozen=True)
+class Server:
+    """What a trial calls, under the name that its rows get."""
+
+    name: str
+    url: str
+    process: Program | None = None  # None for a server that someone else started
+    transport: str | MakeLink = "ws"
+    key: SecretStr | None = None
 
 
 class Launcher:
-    """Keeps servers up from one scenario to the next. Their logs and data go in `folder`."""
+    """Keeps programs up from one scenario to the next. Their logs and data go in `folder`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._running: dict[str, Server] = {}
-        self.launched: list[Server] = []
+        self.running: dict[str, Program] = {}
+        self.launched: list[Program] = []
 
-    async def only(self, *systems: System) -> list[Server]:
+    async def only(self, *systems: System) -> list[Program]:
         """Has exactly these systems up. They start one at a time, so that each start is timed alone."""
-        for name in self._running.keys() - {system.name for system in systems}:
-            await self._running.pop(name).stop()
-        return [self._running.get(system.name) or await self._launch(system) for system in systems]
+        wanted = {each.name for system in systems for each in (system, system.upstream) if each}
+        await asyncio.gather(*(self.running.pop(name).stop() for name in self.running.keys() - wanted))
+        return [await self._up(system) for system in systems]
 
-    async def _launch(self, system: System) -> Server:
-        port = str(_free_port())
+    async def _up(self, system: System) -> Program:
+        if system.name in self.running:
+            return self.running[system.name]
+        upstream = (await self._up(system.upstream)).url if system.upstream else ""
+        port = str(free_port())
+
+        def filled(text: str) -> str:
+            return text.replace("{port}", port).replace("{upstream}", upstream)
+
+        serve = ("-m", "antiphon", "serve", str(system.agent_file), "--host", "127.0.0.1", "--port", port)
+        command = map(filled, system.command or (sys.executable, *serve))
+        variables = os.environ | {name: filled(value) for name, value in system.variables.items()}
+        variables["ANTIPHON_DATA_DIR"] = str(self._folder / system.name)
         log = self._folder / f"{system.name}.log"
-        variables = os.environ | system.variables | {"ANTIPHON_DATA_DIR": str(self._folder / system.name)}
-        command = ["-m", "antiphon", "serve", str(system.agent_file), "--host", "127.0.0.1", "--port", port]
         began = time.monotonic()
         with log.open("wb") as output:
-            process = await asyncio.create_subprocess_exec(
-                sys.executable, *command, env=variables, stdout=output, stderr=output
+            child = await asyncio.create_subprocess_exec(
+                *command, env=variables, stdout=output, stderr=output
             )
-        server = self._running[system.name] = Server(system.name, f"http://127.0.0.1:{port}", process)
+        program = self.running[system.name] = Program(system.name, f"http://127.0.0.1:{port}", child)
         # There is no deadline, because a first run downloads the models.
-        while not await asyncio.to_thread(_is_ready, server.url):
-            if process.returncode is not None:
+        while not await asyncio.to_thread(_is_ready, program.url):
+            if child.returncode is not None:
                 last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
                 raise AntiphonError(f"The {system.name} server did not start: {last_words}")
             await asyncio.sleep(0.1)
-        server.ready_seconds = time.monotonic() - began
-        self.launched.append(server)
-        return server
+        program.ready_seconds = time.monotonic() - began
+        self.launched.append(program)
+        return program
 
 
-def _cpu_seconds(processes: list[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
+async def go_quiet() -> None:
+    """Waits until all that we started has finished the last call's work, which would slow the next one."""
+    children = psutil.Process().children(recursive=True)
+    for _ in range(100 if children else 0):
+        before = cpu_seconds(children)
+        await asyncio.sleep(0.08)
+        if cpu_seconds(children) - before < 0.025:
+            return
 
 
-def _free_port() -> int:
+def cpu_seconds(processes: list[psutil.Process]) -> float:
+    total = 0.0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:2])
+    return total
+
+
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
 

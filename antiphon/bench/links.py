@@ -1,4 +1,4 @@
-"""The two ways to reach a Realtime server. Each carries audio and events, and keeps no time."""
+"""The ways to reach a Realtime server. Each carries audio and events, and keeps no time."""
 
 import asyncio
 import base64
@@ -11,6 +11,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import av
 from aiortc import MediaStreamTrack, RTCSessionDescription
+from pydantic import SecretStr
 from websockets.asyncio.client import ClientConnection, connect
 
 from antiphon.transport.ice import peer_connection, shorten_jitter_buffer
@@ -42,18 +43,23 @@ class Link(Protocol):
 class WebSocketLink:
     continuous = False
 
-    def __init__(self, url: str, on_audio: OnAudio, on_event: OnEvent) -> None:
-        self._url, self._on_audio, self._on_event = url, on_audio, on_event
+    def __init__(self, url: str, on_audio: OnAudio, on_event: OnEvent, key: SecretStr | None = None) -> None:
+        self._url, self._on_audio, self._on_event = _route(url, "/v1/realtime"), on_audio, on_event
+        self._headers = _authorisation(key)
         self._socket: ClientConnection | None = None
 
     async def open(self) -> None:
-        address = "ws" + self._url.removeprefix("http") + "/v1/realtime?antiphon=1"
-        self._socket = await connect(address, compression=None, proxy=None, max_size=None)
+        address = "ws" + self._url.removeprefix("http")
+        self._socket = await connect(
+            address, additional_headers=self._headers, compression=None, proxy=None, max_size=None
+        )
 
     async def receive(self) -> None:
         assert self._socket
         async for text in self._socket:
             event = json.loads(text)
+            # Many servers still use the names from before GA.
+            event["type"] = event["type"].replace("response.audio", "response.output_audio")
             if event["type"] == "response.output_audio.delta":
                 self._on_audio(from_pcm16(base64.b64decode(event["delta"])))
             else:
@@ -101,8 +107,9 @@ class Microphone(MediaStreamTrack):
 class WebRTCLink:
     continuous = True
 
-    def __init__(self, url: str, on_audio: OnAudio, on_event: OnEvent) -> None:
-        self._url, self._on_audio = url + "/v1/realtime/calls?antiphon=1", on_audio
+    def __init__(self, url: str, on_audio: OnAudio, on_event: OnEvent, key: SecretStr | None = None) -> None:
+        self._url, self._on_audio = _route(url, "/v1/realtime/calls"), on_audio
+        self._headers = {"Content-Type": "application/sdp"} | _authorisation(key)
         on_loopback = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
         self._peer = peer_connection("127.0.0.1" if on_loopback else "0.0.0.0")
         self._microphone = Microphone()
@@ -116,7 +123,7 @@ class WebRTCLink:
         self._channel.on("open", opened.set)
         await self._peer.setLocalDescription(await self._peer.createOffer())
         offer = self._peer.localDescription.sdp.encode()
-        request = Request(self._url, offer, {"Content-Type": "application/sdp"})
+        request = Request(self._url, offer, self._headers)
         with await asyncio.to_thread(http.open, request, timeout=10) as answer:
             await self._peer.setRemoteDescription(RTCSessionDescription(answer.read().decode(), "answer"))
         await opened.wait()
@@ -136,3 +143,18 @@ class WebRTCLink:
 
     async def close(self) -> None:
         await self._peer.close()
+
+
+def _route(url: str, path: str) -> str:
+    """A route of the server at `url`, which keeps its query, and its path if that ends in /realtime."""
+    root, _, query = url.partition("?")
+    path = path.removeprefix("/v1/realtime") if root.endswith("/realtime") else path
+    return f"{root}{path}?{query}{'&' * bool(query)}antiphon=1"
+
+
+def _authorisation(key: SecretStr | None) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+
+
+MakeLink = Callable[[str, OnAudio, OnEvent, SecretStr | None], Link]
+LINKS: dict[str, MakeLink] = {"ws": WebSocketLink, "webrtc": WebRTCLink}

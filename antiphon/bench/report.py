@@ -1,15 +1,23 @@
-"""A scenario's figures beside their targets, and how they are shown."""
+"""A scenario's figures beside their targets and the other systems', and how they are shown."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
-from typing import Any
+import operator
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
-Row = dict[str, Any]
+from antiphon.bench import stats
+from antiphon.bench.stats import Row, column, ms, percent, percentile, where
+
+__all__ = ["Figure", "Result", "Row", "column", "ms", "percent", "percentile", "where"]
+
+SERIAL = "serial"
+COLOURS = {"met": "green", "missed": "red", "ahead": "green", "behind": "red"}
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,13 @@ class Figure:
     at_most: float | None = None
     at_least: float | None = None
     baseline: float | None = None
+    others: dict[str, float | None] = field(default_factory=dict)  # the same figure for other systems
+    interval: tuple[float, float] | None = None  # 95%
+    better: Literal["lower", "higher", None] = None  # a target implies it
+
+    def __post_init__(self) -> None:
+        if not self.better and (self.at_most, self.at_least) != (None, None):
+            object.__setattr__(self, "better", "higher" if self.at_most is None else "lower")
 
     @property
     def met(self) -> bool | None:
@@ -30,10 +45,27 @@ class Figure:
             return self.value is not None and self.value >= self.at_least
         return None
 
+    def lead_over(self, other: float, share: float = 0.05) -> float:
+        """By how much it is better than `other`, or 0 within a share of it, 2 points or 20 ms."""
+        assert self.value is not None
+        lead = self.value - other if self.better == "higher" else other - self.value
+        margin = 2 if self.unit == "%" else max(share * abs(other), 20 * (self.unit == "ms"))
+        return lead if abs(lead) > margin else 0
+
+    @property
+    def verdict(self) -> str | None:
+        """How it stands against the best of the other systems."""
+        rivals = {name: value for name, value in self.others.items() if value is not None}
+        if not (self.better and rivals):
+            return None
+        best = (max if self.better == "higher" else min)(rivals, key=rivals.__getitem__)
+        lead = -1 if self.value is None else self.lead_over(rivals[best])
+        return "ahead" if lead > 0 else f"behind {best}" if lead else "level"
+
     def written(self, number: float | None) -> str:
         if number is None:
             return ""
-        digits = {"ms": 0, "%": 1}.get(self.unit, 3)
+        digits = {"ms": 0, "": 3}.get(self.unit, 1 if abs(number) >= 1 else 3)
         return f"{round(number, digits):g} {self.unit}".strip()
 
 
@@ -43,61 +75,109 @@ class Result:
     trials: list[Row]
     notes: list[str] = field(default_factory=list)
     table: list[Row] = field(default_factory=list)  # for results that are a curve
+    subject: str = "Measured"  # the system that `value` is about, where there are others
 
     def to_json(self) -> Row:
-        return asdict(self) | {"figures": [asdict(figure) | {"met": figure.met} for figure in self.figures]}
+        figures = [asdict(f) | {"met": f.met, "verdict": f.verdict} for f in self.figures]
+        return asdict(self) | {"figures": figures}
+
+    @classmethod
+    def from_json(cls, data: Row) -> "Result":
+        figures = [
+            Figure(**{key: value for key, value in figure.items() if key not in ("met", "verdict")})
+            for figure in data["figures"]
+        ]
+        return cls(**data | {"figures": figures})
+
+    def grids(self) -> list[list[list[str]]]:
+        """Its tables as text, each with its headings first."""
+        grids = [self._figure_grid()] if self.figures else []
+        if self.table:
+            grids.append([list(self.table[0]), *([*map(_cell, row.values())] for row in self.table)])
+        return grids
+
+    def _figure_grid(self) -> list[list[str]]:
+        others = list(dict.fromkeys(name for figure in self.figures for name in figure.others))
+        grid = [["", self.subject if others else "Measured", "95% interval", "Serial baseline", *others]]
+        grid[0] += ["Target", "", "Against the best"]
+        for figure in self.figures:
+            limit = figure.written(figure.at_most) or figure.written(figure.at_least)
+            grid.append([
+                figure.name,
+                figure.written(figure.value) or "none",
+                " to ".join(map(figure.written, figure.interval or ())),
+                *map(figure.written, [figure.baseline, *map(figure.others.get, others)]),
+                limit and f"{'≥' if figure.at_most is None else '≤'} {limit}",
+                {True: "met", False: "missed", None: ""}[figure.met],
+                figure.verdict or "",
+            ])  # fmt: skip
+        used = [any(cells[1:]) for cells in zip(*grid, strict=True)]
+        return [[cell for cell, keep in zip(row, used, strict=True) if keep] for row in grid]
 
 
-def ms(seconds: float) -> int:
-    return round(seconds * 1000)
+def by_system(rows: list[Row]) -> dict[str, list[Row]]:
+    """Each system's trials, in the order in which the systems were given."""
+    return {name: where(rows, system=name) for name in dict.fromkeys(row["system"] for row in rows)}
 
 
-def where(rows: Iterable[Row], **wanted: object) -> list[Row]:
-    """The trials with these values, without those whose call failed."""
-    return [r for r in rows if "failure" not in r and all(r.get(k) == v for k, v in wanted.items())]
+def side_by_side(rows: list[Row], measure: Callable[[list[Row]], list[Figure]]) -> list[Figure]:
+    """The first system's figures, with every other system's beside them."""
+    ours, *_ = *by_system(rows), ""
+    theirs = {
+        name: {figure.name: figure.value for figure in measure(trials)}
+        for name, trials in by_system(rows).items()
+        if name != ours
+    }
+    baseline = theirs.pop(SERIAL, {})
+    return [
+        replace(f, baseline=baseline.get(f.name), others={name: theirs[name].get(f.name) for name in theirs})
+        for f in measure(where(rows, system=ours))
+    ]
 
 
-def column(rows: Iterable[Row], key: str) -> list[float]:
-    return [row[key] for row in rows if row.get(key) is not None]
+def ratio(
+    name: str, ours: list[Row], theirs: list[Row], key: str, rank: float = 50, at_most: float | None = None
+) -> Figure:
+    """Our percentile over theirs, in the rounds that both answered, with a paired bootstrap's interval."""
+    return _contrast(Figure(name, None, at_most=at_most), stats.paired(ours, theirs, key), rank, _share)
 
 
-def percentile(rows: Iterable[Row], key: str, rank: float = 50) -> float | None:
-    values = column(rows, key)
-    return float(np.percentile(values, rank)) if values else None
+def difference(
+    name: str, ours: list[Row], theirs: list[Row], key: str, rank: float = 50, at_most: float | None = None
+) -> Figure:
+    """As `ratio`, but ours less theirs, in milliseconds."""
+    pairs = stats.paired(ours, theirs, key)
+    return _contrast(Figure(name, None, "ms", at_most), pairs, rank, operator.sub)
 
 
-def percent(rows: Iterable[Row], key: str) -> float | None:
-    """The share of trials in which `key` is true."""
-    values = column(rows, key)
-    return 100 * sum(values) / len(values) if values else None
+def _share(ours: Any, theirs: Any) -> Any:
+    return ours / (theirs + 1e-9)
+
+
+def _contrast(
+    figure: Figure, pairs: list[tuple[float, float]], rank: float, between: Callable[[Any, Any], Any]
+) -> Figure:
+    if not pairs:
+        return figure
+    sure = len(pairs) >= stats.FEWEST_PAIRS
+    interval = stats.interval(between(*stats.resampled(pairs, rank))) if sure else None
+    return replace(figure, value=float(between(*np.percentile(pairs, rank, axis=0))), interval=interval)
 
 
 def show(title: str, result: Result, console: Console) -> None:
-    compared = any(figure.baseline is not None for figure in result.figures)
-    if result.figures:
-        table = _table(title, ["Measured", *["Serial baseline"] * compared, "Target", ""])
-        for figure in result.figures:
-            limit = figure.written(figure.at_most) or figure.written(figure.at_least)
-            table.add_row(
-                figure.name,
-                figure.written(figure.value) or "none",
-                *[figure.written(figure.baseline)] * compared,
-                limit and f"{'≥' if figure.at_most is None else '≤'} {limit}",
-                {True: "[green]met", False: "[red]missed", None: ""}[figure.met],
-            )
-        console.print(table)
-    if result.table:
-        table = _table(title, list(result.table[0])[1:])
-        for row in result.table:
-            table.add_row(*(f"{cell:.0f}" if isinstance(cell, float) else cell for cell in row.values()))
+    for headings, *rows in result.grids():
+        table = Table(headings[0] or title, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
+        for heading in headings[1:]:
+            table.add_column(Text(heading), justify="right")
+        for row in rows:
+            table.add_row(*(Text(cell, COLOURS.get(cell.partition(" ")[0], "")) for cell in row))
         console.print(table)
     for note in result.notes:
         console.print(f"  {note}", style="dim", markup=False, highlight=False)
     console.print()
 
 
-def _table(title: str, headings: list[str]) -> Table:
-    table = Table(title, box=box.SIMPLE_HEAD)
-    for heading in headings:
-        table.add_column(heading, justify="right")
-    return table
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{round(value, 1 if abs(value) < 100 else None):g}"
+    return "" if value is None else str(value)

@@ -52,7 +52,9 @@ def bench(
 
     if url and stand_ins:
         raise AntiphonError("--stand-ins starts a server of its own, so it cannot be used with --url")
-    options = Options(corpus, url and _server_root(url), transport.value, clips, stand_ins, baseline, out)
+    options = Options(
+        corpus, (_server_root(url),) if url else (), (transport.value,), clips, stand_ins, baseline, out
+    )
     everything = asyncio.run(
         run(scenarios or ["reply"], options, Console(quiet=as_json), Console(stderr=True))
     )

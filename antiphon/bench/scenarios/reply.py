@@ -68,7 +68,9 @@ async def reply(bench: Bench) -> Result:
         if value is not None:
             figures.append(Figure(name, value, unit, limits.get(name), least, theirs))
     if servers[0].process and real_models:
-        ready, memory = zip(*[(server.ready_seconds, server.resident_gb) for server in servers], strict=True)
+        ready, memory = zip(
+            *[(s.process.ready_seconds, s.process.resident_gb) for s in servers if s.process], strict=True
+        )
         figures.append(
             Figure("Ready after", ready[0], "s", at_most=20, baseline=ready[1] if serial else None)
         )
