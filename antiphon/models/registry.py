@@ -5,20 +5,32 @@ import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from antiphon.errors import AntiphonError
 from antiphon.models.llama import LlamaCpp
-from antiphon.models.protocols import LanguageModel, Recogniser, RemoteAgent, TurnScorer, VoiceDetector
+from antiphon.models.protocols import (
+    Hints,
+    LanguageModel,
+    ModelError,
+    Recogniser,
+    RemoteAgent,
+    Request,
+    TurnScorer,
+    VoiceDetector,
+)
 from antiphon.models.providers import make_hosted
 from antiphon.models.resilient import Resilient
 from antiphon.models.scheduler import Scheduler
 from antiphon.models.silero import Silero
 from antiphon.models.turn_scorers import SentenceEndScorer, SmartTurn
+from antiphon.models.upstream import Upstream
+from antiphon.models.upstreams import check_tools, make_upstream
 from antiphon.models.voice import Voice
 from antiphon.models.voices import make_voice
 from antiphon.models.whisper import Whisper
 from antiphon.settings import DEFAULT_LLM, Settings
+from antiphon.voice.audio import Audio
 
 TALKER_SLOTS = 2  # so that two calls at once keep their cached prompts
 
@@ -39,6 +51,17 @@ class Models:
     local_reasoner: LlamaCpp | None = None
     remote_agent: RemoteAgent | None = None
     reasoner_was_chosen: bool = False  # so it is wanted even with no tools
+    upstream: Upstream | None = None  # the speech-to-speech model, where the mode relays to one
+
+
+class Unloaded:
+    """Takes the place of the recogniser or the talker in a mode that does without."""
+
+    async def transcribe(self, audio: Audio, hints: Hints) -> str:
+        return ""
+
+    def stream(self, request: Request) -> NoReturn:
+        raise ModelError("The cascade's models are not loaded in this mode: set fallback=cascade")
 
 
 def split_names(names: str) -> list[str]:
@@ -55,8 +78,8 @@ def scorer_name(settings: Settings, talker_name: str | None) -> str | None:
 @asynccontextmanager
 async def open_models(settings: Settings, agent: object) -> AsyncIterator[Models]:
     """Fetches and starts them all at once. An agent's model objects take the place of names."""
-    builder = _Builder(settings)
-    models = builder.build(agent)
+    builder = _Builder(settings, agent)
+    models = builder.build()
     async with AsyncExitStack() as exits:
         for part in builder.parts:
             exits.push_async_callback(part.close)
@@ -70,22 +93,46 @@ async def open_models(settings: Settings, agent: object) -> AsyncIterator[Models
 
 
 class _Builder:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, agent: object) -> None:
         self.parts: list[Any] = []  # whatever must be started and closed
-        self._settings = settings
+        self._settings, self._agent = settings, agent
         self._scheduler = Scheduler(settings.scheduler)
         self._llamas: dict[str, LlamaCpp] = {}
 
-    def build(self, agent: object) -> Models:
+    def build(self) -> Models:
         settings = self._settings
+        voice = self._given("tts") or self._own(
+            make_voice(
+                settings.voice, self._scheduler, base_url=settings.tts_url, library=settings.voice_library
+            )
+        )
+        upstream = None
+        if settings.mode != "cascade":
+            upstream = self._given(settings.mode) or self._own(
+                make_upstream(settings, self._scheduler, voice)
+            )
+        models = Models(self._own(Silero()).detector, Unloaded(), Unloaded(), voice, upstream=upstream)
+        cascades = not upstream or settings.fallback == "cascade"
+        if cascades or (upstream and not upstream.abilities.transcribes):
+            models = replace(models, asr=self._given("asr") or self._own(self._recogniser()))
+        if cascades:
+            models = self._with_talker(models)
+        tools, reasoner = getattr(self._agent, "tools", None), self._given("reasoner")
+        check_tools(upstream, tools or reasoner or settings.reasoner)
+        if reasoner:
+            return replace(models, reasoner=reasoner, reasoner_was_chosen=True)
+        may_get_tools = getattr(self._agent, "for_call", None) and (
+            not upstream or upstream.abilities.takes_results
+        )
+        return self._with_reasoner(models) if settings.reasoner or tools or may_get_tools else models
 
-        def given(role: str) -> Any:
-            model = getattr(agent, role, None)
-            if model is None or isinstance(model, str):
-                return None
-            return self._own(model) if hasattr(model, "start") and hasattr(model, "close") else model
+    def _given(self, role: str) -> Any:
+        model = getattr(self._agent, role, None)
+        return None if model is None or isinstance(model, str) else self._own(model)
 
-        talker, scorer, prefilled = given("talker"), given("turn_scorer"), None
+    def _with_talker(self, models: Models) -> Models:
+        settings = self._settings
+        talker, scorer, prefilled = self._given("talker"), self._given("turn_scorer"), None
         talker_name = None if talker else split_names(settings.talker)[0]
         talker = (
             self._guarded([talker])
@@ -100,33 +147,21 @@ class _Builder:
             scorer = SentenceEndScorer(prefilled)
         if settings.smart_turn:
             scorer = self._own(SmartTurn(settings.smart_turn, self._scheduler, scorer))
-        voice = given("tts") or self._own(
-            make_voice(
-                settings.voice, self._scheduler, base_url=settings.tts_url, library=settings.voice_library
-            )
-        )
-        models = Models(
-            detector=self._own(Silero()).detector,
-            asr=given("asr") or self._own(self._recogniser()),
+        return replace(
+            models,
             talker=talker,
-            voice=voice,
             scorer=scorer,
             prefilled=local_talker or prefilled,
             talker_is_local=local_talker is not None,
         )
-        if reasoner := given("reasoner"):
-            return replace(models, reasoner=reasoner, reasoner_was_chosen=True)
-        if settings.reasoner or getattr(agent, "tools", None) or getattr(agent, "for_call", None):
-            return self._with_reasoner(models, talker_is_object=talker_name is None)
-        return models
 
-    def _with_reasoner(self, models: Models, *, talker_is_object: bool) -> Models:
+    def _with_reasoner(self, models: Models) -> Models:
         settings = self._settings
         if settings.reasoner and settings.reasoner.startswith("hermes:"):
             remote: Any = self._own(make_hosted(settings.reasoner, base_url=settings.reasoner_url))
             return replace(models, remote_agent=remote)
-        if not settings.reasoner and talker_is_object:
-            return replace(models, reasoner=models.talker)
+        if not settings.reasoner and (talker := self._given("talker")):
+            return replace(models, reasoner=self._guarded([talker]))
         names = settings.reasoner or settings.talker
         url = settings.reasoner_url or (None if settings.reasoner else settings.talker_url)
         first, *fallbacks = split_names(names)
@@ -142,7 +177,7 @@ class _Builder:
         )
 
     def _own(self, part: T) -> T:
-        if part not in self.parts:
+        if part not in self.parts and hasattr(part, "start") and hasattr(part, "close"):
             self.parts.append(part)
         return part
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from antiphon.agent import Agent
 from antiphon.models.registry import Models
+from antiphon.models.upstreams import check_tools
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.lookahead import local_view
 from antiphon.pipeline.speaker import Speaker
@@ -24,6 +25,9 @@ class Cast:
     settings: Settings
     models: Models
     tools: list[Tool]
+
+    def __post_init__(self) -> None:
+        check_tools(self.models.upstream, self.tools)  # an agent made for one call may bring its own
 
     @cached_property
     def lexicon(self) -> Lexicon:
