@@ -130,7 +130,10 @@ class Cascade:
             case do.Score(text):
                 self._lookahead.score(text, self._listener.transcript.audio)
             case do.Draft(number, turn):
-                self._begin_reply(number, self._conversation.answer(turn))
+                if (draft := self._conversation.answer(turn)).silent:
+                    publish(events.DraftReady(now, number))
+                else:
+                    self._begin_reply(number, draft)
             case do.Commit(number, turn):
                 self._commit(number, turn, now)
             case do.Dismiss(kind, text):
@@ -140,7 +143,7 @@ class Cascade:
                     publish(events.TurnDismissed(now, self._turn_id))
                 self._turn_id = ""
             case do.Speak(number, reason):
-                if script := self._script_for(reason):
+                if (script := self._script_for(reason)) and not script.silent:
                     self._begin_reply(number, script)
                     self._play(drafted=False)
                 else:  # what was owed has just been superseded
@@ -182,8 +185,11 @@ class Cascade:
         self._call.publish(
             events.TurnCommitted(now, self._answered_id, turn.text, turn.last_sound, turn.wait)
         )
-        if number is None:
-            return self._conversation.begin(None)
+        if number is None or answer.silent:
+            self._conversation.begin(None)
+            if number is not None:  # the floor has been given to a reply that will not come
+                self._call.publish(events.CancelRequested(now))
+            return
         if not drafted:
             self._begin_reply(number, answer)
         self._play(drafted=drafted)

@@ -19,6 +19,7 @@ class Script:
     """
 
     asks_consent = False
+    silent = False  # the turn gets no reply, as when a machine is talking
 
     def __init__(
         self,

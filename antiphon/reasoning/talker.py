@@ -27,6 +27,7 @@ class Talker:
 
     def __init__(self, models: Models, history: History, conversation: str, routes: Routes | None) -> None:
         self.instructions = ""
+        self.resting = False  # nobody is there to answer, so no prompt is read and no turn is scored
         self.model, self.routes = models.talker, routes
         self._history, self._conversation = history, conversation
         self._local = models.prefilled if models.talker_is_local else None
