@@ -1,15 +1,19 @@
 """A telephone line, whoever carries it."""
 
 import asyncio
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from antiphon.errors import AntiphonError
 from antiphon.voice.audio import Audio
 
 Outcome = Literal["completed", "busy", "no_answer", "declined", "voicemail", "failed"]
 LineState = Literal["dialling", "ringing", "connected", "held", "ended"]
+
+NUMBER = re.compile(r"\+?[0-9]{2,15}")
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,7 @@ class LineEnd:
     outcome: Outcome
     reason: str  # such as "they_hung_up", "we_hung_up", "transferred", "no_media", "wrong_password"
     sip_code: int | None = None
+    detail: str = ""  # for a failure, a sentence that tells the user the cause
 
 
 class Line(ABC):
@@ -43,6 +48,10 @@ class Line(ABC):
         self.move_to("ended")
         self.ended.set()
 
+    def when_played(self, callback: Callable[[], None]) -> None:
+        """Calls back once all audio so far has been heard, unless it is flushed first."""
+        callback()
+
     @abstractmethod
     def play(self, frame: Audio) -> None: ...
 
@@ -60,6 +69,49 @@ class Line(ABC):
     @abstractmethod
     async def hang_up(self) -> None:
         """Ends it in any state, ringing included. It may be called again."""
+
+    def _hung_up_by(self, side: Literal["we", "they"], sip_code: int | None = None) -> None:
+        if self.answered:
+            self.finish(LineEnd("completed", f"{side}_hung_up", sip_code))
+        else:
+            self.finish(LineEnd("no_answer", "cancelled"))
+
+    def _require_answer(self) -> None:
+        if not self.answered:
+            raise AntiphonError("The call is not connected")
+
+    @property
+    def answered(self) -> bool:
+        return self.state in ("connected", "held")
+
+
+class DeadLine(Line):
+    """A call that failed before it could be dialled."""
+
+    def __init__(self, remote: str, end: LineEnd) -> None:
+        super().__init__("none", remote)
+        self.finish(end)
+
+    def play(self, frame: Audio) -> None:
+        pass
+
+    def flush(self) -> None:
+        pass
+
+    async def press(self, keys: str) -> None:
+        self._require_answer()
+
+    async def transfer(self, target: str) -> None:
+        self._require_answer()
+
+    async def hang_up(self) -> None:
+        pass
+
+
+def checked_keys(keys: str) -> str:
+    if not re.fullmatch(r"[0-9*#]{1,64}", keys):
+        raise AntiphonError("Keys must be 1 to 64 of 0-9, * and #")
+    return keys
 
 
 class Carrier(Protocol):

@@ -1,0 +1,45 @@
+"""SIP addresses. Only these forms go on the wire, so that no text of a user's can become a header."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from antiphon.errors import AntiphonError
+from antiphon.settings.carriers import HOST, USER, CarrierSettings
+from antiphon.transport.line import NUMBER
+
+URI = re.compile(
+    rf"sip(?P<secure>s)?:(?P<user>{USER}@)?(?P<place>{HOST}(:(?P<port>[0-9]{{1,5}}))?)"
+    r"(;user=phone|;transport=(?P<transport>udp|tcp|tls))*",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Destination:
+    uri: str
+    host: str
+    on_trunk: bool  # only the trunk is ever shown our credentials
+
+
+def host_of(place: str) -> str:
+    """Of "host", "host:port" or "[v6]:port"."""
+    try:
+        return urlsplit(f"//{place}").hostname or ""
+    except ValueError:
+        raise AntiphonError(f"{place!r} is not a host name or an address") from None
+
+
+def destination(target: str, settings: CarrierSettings) -> Destination:
+    """Where a number or a sip: URI leads."""
+    if NUMBER.fullmatch(target):
+        if not settings.sip_trunk:
+            raise AntiphonError("Calling a number needs a carrier: set sip_trunk or twilio_account")
+        target = f"sip:{target}@{settings.sip_trunk}"
+    if not (uri := URI.fullmatch(target)) or not 0 < int(uri["port"] or 5060) < 65536:
+        raise AntiphonError(f"{target!r} is not a number or a URI like sip:user@host:5060;transport=tcp")
+    place, trunk = uri["place"].lower(), (settings.sip_trunk or "").lower()
+    on_trunk = place.removesuffix(":5060") == trunk.removesuffix(":5060")
+    usual = settings.sip_transport if on_trunk else "udp"
+    transport = "tls" if uri["secure"] or usual == "tls" else (uri["transport"] or usual).lower()
+    return Destination(f"sip:{uri['user'] or ''}{place};transport={transport}", host_of(place), on_trunk)

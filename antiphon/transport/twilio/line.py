@@ -1,0 +1,218 @@
+"""One Twilio call: its media stream, and the webhooks that tell how it is going."""
+
+import asyncio
+import base64
+import json
+import math
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from twilio.twiml.voice_response import VoiceResponse
+
+from antiphon.errors import AntiphonError
+from antiphon.transport.line import NUMBER, Line, LineEnd, Outcome, checked_keys
+from antiphon.transport.sip.address import URI
+from antiphon.transport.twilio.api import Api, Refused
+from antiphon.voice.audio import RATE, Audio
+from antiphon.voice.g711 import G711Decoder, G711Encoder
+from antiphon.voice.keypad import key_tones
+
+BACKLOG = 1000  # messages, which is over ten seconds of speech
+TRANSFER_RINGS_FOR = 30
+ENDINGS: dict[str, tuple[Outcome, str]] = {
+    "busy": ("busy", "busy"),
+    "no-answer": ("no_answer", "no_answer"),
+    "canceled": ("no_answer", "cancelled"),
+    "failed": ("failed", "rejected"),
+}
+BAD_NUMBER = {13223, 13224, 21211, 21214, 21217}  # Twilio's error codes
+NO_STREAM = LineEnd("failed", "no_media", detail="No audio came from Twilio: check twilio_public_url")
+
+
+class TwilioLine(Line):
+    def __init__(self, remote: str, api: Api, timeout: float) -> None:
+        super().__init__("twilio", remote)
+        self.id = secrets.token_hex(12)
+        self.sid: str | None = None
+        self.token: str | None = None  # admits one media stream
+        self._api, self._timeout = api, timeout
+        self._encoder, self._decoder = G711Encoder(), G711Decoder()
+        self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue(BACKLOG)
+        self._marks: dict[str, Callable[[], None]] = {}
+        self._pressing, self._transferring = asyncio.Lock(), asyncio.Lock()
+        self._streaming = False
+        self._limit: asyncio.TimerHandle | None = None
+        self._transfer_over, self._released = asyncio.Event(), asyncio.Event()
+
+    async def run(self, ring_for: float | None) -> None:
+        """Dials if given a time to ring for, and lets go of the call once the line has ended."""
+        try:
+            if ring_for is None:
+                self._end_unless_streaming(self._timeout, NO_STREAM)
+            else:
+                await self._dial(ring_for)
+            await self.ended.wait()
+            if self.sid and self.end and self.end.reason not in ("they_hung_up", "transferred", "busy"):
+                with suppress(AntiphonError):  # it is over already, or will be when the stream closes
+                    await self._api.post(f"Calls/{self.sid}", Status="completed")
+        finally:
+            self.finish(LineEnd("failed", "error"))
+            if self._limit:
+                self._limit.cancel()
+            self._transfer_over.set()
+            self._released.set()
+
+    def connect_twiml(self) -> str:
+        self.token, twiml = secrets.token_urlsafe(24), VoiceResponse()
+        url = "ws" + self._api.webhook("stream").removeprefix("http")
+        twiml.connect().stream(url=url).parameter(name="token", value=self.token)
+        return str(twiml)
+
+    def webhook(self, step: str, form: Mapping[str, str]) -> str:
+        """Takes a signed request of Twilio's about this call, and returns TwiML."""
+        status, code = form.get("CallStatus", ""), form.get("SipResponseCode", "")
+        sip_code = int(code) if code.isdecimal() else None
+        if step == "transferred" or form.get("DialCallStatus") in ("completed", "answered"):
+            self.finish(LineEnd("completed", "transferred"))
+        elif status in ENDINGS:
+            self.finish(LineEnd(*ENDINGS[status], sip_code, f"Twilio reports the call as {status}"))
+        elif status == "completed":
+            self.finish(LineEnd("completed", "they_hung_up", sip_code) if self.answered else NO_STREAM)
+        elif step == "back":
+            self._end_unless_streaming(self._timeout, NO_STREAM)
+            return self.connect_twiml()
+        elif status == "ringing" and not self.answered:
+            self.move_to("ringing")
+        elif status == "in-progress" and not self.answered:
+            self._end_unless_streaming(self._timeout, NO_STREAM)
+        return str(VoiceResponse())
+
+    async def stream(
+        self, stream_sid: str, messages: AsyncIterator[str], send: Callable[[str], Awaitable[None]]
+    ) -> None:
+        """Carries the media stream, from after its `start`, until either side ends it."""
+
+        async def write() -> None:
+            while True:
+                await send(json.dumps(await self._outbox.get() | {"streamSid": stream_sid}))
+
+        self._streaming = True
+        self._transfer_over.set()
+        self.move_to("connected")
+        jobs = [asyncio.create_task(job) for job in (self._read(messages), write(), self.ended.wait())]
+        try:
+            await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            self._streaming = False
+            if not self._transferring.locked():
+                self.finish(LineEnd("failed", "no_media", detail="Twilio's media stream broke off"))
+            for job in jobs:
+                job.cancel()
+            await asyncio.gather(*jobs, return_exceptions=True)
+            for name in list(self._marks):
+                self._marks.pop(name)()  # or a reply would wait for them for ever
+
+    def play(self, frame: Audio) -> None:
+        if not self._pressing.locked():
+            self._send_audio(frame)
+
+    def when_played(self, callback: Callable[[], None]) -> None:
+        if not self._streaming:
+            return callback()
+        name = secrets.token_hex(6)
+        self._marks[name] = callback
+        self._send("mark", mark={"name": name})
+
+    def flush(self) -> None:
+        self._marks.clear()  # Twilio returns the marks of cleared audio too
+        if not self._pressing.locked():
+            self._send("clear")
+
+    async def press(self, keys: str) -> None:
+        tones = [key_tones(key) for key in checked_keys(keys)]
+        async with self._pressing:
+            for tone in tones:
+                self._require_answer()
+                self._send_audio(tone)
+                await asyncio.sleep(len(tone) / RATE)
+
+    async def transfer(self, target: str) -> None:
+        """Twilio drops our stream to dial, and opens a new one if nobody answers."""
+        twiml = VoiceResponse()
+        dial = twiml.dial(action=self._api.webhook(f"back/{self.id}"), timeout=TRANSFER_RINGS_FOR)
+        if not (NUMBER.fullmatch(target) or URI.fullmatch(target)):
+            raise AntiphonError(f"{target!r} is not a number or a sip: URI")
+        (dial.number if NUMBER.fullmatch(target) else dial.sip)(
+            target,
+            status_callback=self._api.webhook(f"transferred/{self.id}"),
+            status_callback_event="answered",
+        )
+        async with self._transferring:
+            self._require_answer()
+            self._transfer_over.clear()
+            self._end_unless_streaming(TRANSFER_RINGS_FOR + 2 * self._timeout, NO_STREAM)
+            await self._api.post(f"Calls/{self.sid}", Twiml=str(twiml))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._transfer_over.wait(), TRANSFER_RINGS_FOR + 2 * self._timeout)
+        if not self.end or self.end.reason != "transferred":
+            raise AntiphonError("The call was not transferred (nobody answered)")
+
+    async def hang_up(self) -> None:
+        self._hung_up_by("we")
+        await self._released.wait()
+
+    async def _dial(self, ring_for: float) -> None:
+        self._end_unless_streaming(ring_for + self._timeout, LineEnd("no_answer", "no_answer"))
+        try:
+            call = await self._api.post(
+                "Calls",
+                To=self.remote,
+                From=self._api.number,
+                Twiml=self.connect_twiml(),
+                Timeout=str(min(600, math.ceil(ring_for))),
+                StatusCallback=self._api.webhook(f"status/{self.id}"),
+                StatusCallbackEvent=["ringing", "answered", "completed"],
+            )
+            self.sid = call.get("sid")
+        except Refused as error:
+            reason = "bad_number" if error.code in BAD_NUMBER else "rejected"
+            self.finish(
+                LineEnd("failed", "wrong_password" if error.code == 20003 else reason, None, str(error))
+            )
+        except AntiphonError as error:
+            self.finish(LineEnd("failed", "unreachable", detail=str(error)))
+
+    def _end_unless_streaming(self, seconds: float, end: LineEnd) -> None:
+        """Replaces the last such limit."""
+        if self._limit:
+            self._limit.cancel()
+        self._limit = asyncio.get_running_loop().call_later(
+            seconds, lambda: None if self._streaming else self.finish(end)
+        )
+
+    async def _read(self, messages: AsyncIterator[str]) -> None:
+        async with asyncio.timeout(self._timeout) as no_media:
+            async for text in messages:
+                match json.loads(text):
+                    case {"event": "media", "media": {"payload": str(payload)}}:
+                        no_media.reschedule(asyncio.get_running_loop().time() + self._timeout)
+                        self.on_audio(self._decoder.decode(base64.b64decode(payload)))
+                    case {"event": "dtmf", "dtmf": {"digit": str(digit)}}:
+                        self.on_key(digit)
+                    case {"event": "mark", "mark": {"name": str(name)}} if name in self._marks:
+                        self._marks.pop(name)()
+                    case {"event": "stop"}:
+                        if not self._transferring.locked():
+                            self._hung_up_by("they")
+                        return
+
+    def _send_audio(self, audio: Audio) -> None:
+        self._send("media", media={"payload": base64.b64encode(self._encoder.encode(audio)).decode()})
+
+    def _send(self, event: str, **fields: Any) -> None:
+        if self._outbox.full() or len(self._marks) > BACKLOG:
+            self.finish(LineEnd("failed", "no_media", detail="Twilio stopped taking our audio"))
+        elif self._streaming:
+            self._outbox.put_nowait({"event": event, **fields})
