@@ -9,6 +9,7 @@ from typing import Protocol
 
 from antiphon.errors import first_line
 from antiphon.events import CallEnded, Event, Failed, Notice, Publish, new_id
+from antiphon.pipeline.secrets import Secrets
 from antiphon.pipeline.trace import Tracer
 from antiphon.reasoning.tools import CallInfo
 from antiphon.voice.audio import Audio
@@ -65,6 +66,7 @@ class Call:
         self.playout = Playout(self, self.clock, self.publish, self.tasks)
         self.ended = asyncio.Event()
         self.taps: list[Tap] = []
+        self.secrets = Secrets(self.publish)
         self._output = output
         self._began = asyncio.get_running_loop().time()
         self._readers: list[Publish] = [Tracer(self.publish).read]
@@ -78,14 +80,18 @@ class Call:
         self._readers.append(reader)
 
     def publish(self, event: Event) -> None:
-        """Every reader sees every event in the same order, including those that a reader publishes."""
+        """Every reader sees every event in the same order, including those that a reader publishes.
+
+        Only the mode sees secrets.
+        """
         self._undelivered.append(event)
         if len(self._undelivered) > 1:
             return
         try:
             while self._undelivered:
+                shown = self.secrets.shown(self._undelivered[0])
                 for reader in self._readers:
-                    reader(self._undelivered[0])
+                    reader(shown)
                 if self._mode:
                     self._mode.handle(self._undelivered[0])
                 self._undelivered.popleft()
@@ -116,6 +122,12 @@ class Call:
         self.info.end_reason = self.info.end_reason or reason
         self.ended.set()
 
+    async def stop_mode(self) -> None:
+        """The mode hears and says no more, and the call stays up, so that last words can be played."""
+        self._mode = None
+        self._running.cancel()
+        await asyncio.wait([self._running])
+
     @asynccontextmanager
     async def live(self, make_mode: Callable[["Call"], Mode]) -> AsyncIterator[None]:
         """The call runs for the length of the block. Leaving it cancels every task that it started."""
@@ -123,7 +135,7 @@ class Call:
             async with self.tasks:
                 try:
                     self._mode = make_mode(self)
-                    self.tasks.create_task(self._mode.run())
+                    self._running = self.tasks.create_task(self._mode.run())
                     yield
                 finally:
                     self._mode = None

@@ -31,6 +31,10 @@ class Phrases:
     def within(self, words: list[str]) -> bool:
         return any(self.start(words[i:]) for i in range(len(words)))
 
+    def reach(self, words: list[str]) -> int:
+        """How many words come up to the end of the last phrase among them, or 0."""
+        return max((i + size for i in range(len(words)) if (size := self.start(words[i:]))), default=0)
+
 
 def made_of(words: list[str], *lists: Phrases) -> bool:
     """Whether the words hold nothing but murmurs and phrases from these lists."""
@@ -67,6 +71,7 @@ class Lexicon:
     digit_nouns: Phrases = field(default_factory=Phrases)
     claims: Phrases = field(default_factory=Phrases)
     phone_digits: int = 10
+    cues: dict[str, Phrases] = field(default_factory=dict)  # what is heard on a call that the agent placed
 
     def is_backchannel(self, text: str) -> bool:
         return made_of(split_words(text), self.backchannels)
@@ -95,11 +100,12 @@ class Lexicon:
 
 @functools.cache
 def load_lexicon(language: str) -> Lexicon:
-    """A language with no file gets empty lists, and English lines and day names."""
+    """A language with no file gets empty lists, and English lines, day names and telephone cues."""
     file = files(__package__) / "lexicons" / f"{language}.toml"
     if not file.is_file():
-        return Lexicon(load_lexicon("en").lines, load_lexicon("en").calendar)
+        english = load_lexicon("en")
+        return Lexicon(english.lines, english.calendar, cues=english.cues)
     data = tomllib.loads(file.read_text(encoding="utf-8"))
     lists = {name: Phrases(value) for name, value in data.items() if isinstance(value, str)}
-    data.update(lists)
+    data.update(lists, cues={name: Phrases(value) for name, value in data["cues"].items()})
     return Lexicon(known=True, **data)
