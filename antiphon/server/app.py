@@ -22,6 +22,7 @@ from antiphon.server.client_secrets import secret_routes
 from antiphon.server.realtime import describe
 from antiphon.server.realtime_routes import realtime_routes
 from antiphon.server.tokens import Tokens
+from antiphon.transport.ice import NoFreePort
 
 PAGE = Path(__file__).parent / "page"
 PAGE_HEADERS = {
@@ -48,7 +49,7 @@ def create_app(switchboard: Switchboard) -> FastAPI:
         app.add_exception_handler(kind, _refuse)
 
     app.mount("/page", _Pages(directory=PAGE))
-    app.include_router(secret_routes(tokens))
+    app.include_router(secret_routes(tokens, settings.media_network))
     app.include_router(realtime_routes(switchboard))
 
     @app.get("/")
@@ -87,7 +88,7 @@ async def _refuse(_: HTTPConnection, error: Exception) -> Response:
         case RequestValidationError():
             problem = error.errors()[0]
             return refusal(400, f"{problem['loc'][-1]}: {problem['msg']}")
-    return refusal(503 if isinstance(error, Unavailable) else 400, str(error))
+    return refusal(503 if isinstance(error, Unavailable | NoFreePort) else 400, str(error))
 
 
 class _Pages(StaticFiles):

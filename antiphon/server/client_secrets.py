@@ -11,6 +11,7 @@ from antiphon.events import new_id
 from antiphon.pipeline.switchboard import TOKEN_ID
 from antiphon.server.client_events import SessionConfig
 from antiphon.server.tokens import Token, Tokens
+from antiphon.transport.network import Network
 
 NOT_CACHED = {"Cache-Control": "no-store"}
 
@@ -25,7 +26,7 @@ class SecretRequest(BaseModel, extra="forbid"):
     session: dict[str, Any] = {}
 
 
-def secret_routes(tokens: Tokens) -> APIRouter:
+def secret_routes(tokens: Tokens, network: Network) -> APIRouter:
     routes = APIRouter()
 
     @routes.post("/v1/realtime/client_secrets")
@@ -39,5 +40,9 @@ def secret_routes(tokens: Tokens) -> APIRouter:
         shown |= {"type": "realtime", "object": "realtime.session", "id": token_id}
         answer = {"value": tokens.seal(token), "expires_at": expires_at, "session": shown}
         return JSONResponse(answer, headers=NOT_CACHED)
+
+    @routes.get("/v1/realtime/ice_servers")
+    async def ice_servers() -> Response:
+        return JSONResponse({"iceServers": network.ice_servers()}, headers=NOT_CACHED)
 
     return routes

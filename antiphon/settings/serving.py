@@ -12,9 +12,12 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     SecretStr,
+    ValidationInfo,
     field_validator,
 )
 from pydantic_settings import NoDecode
+
+from antiphon.transport.network import Network
 
 _SERVER = r"[\w.-]+(:\d{1,5})?"
 
@@ -28,8 +31,8 @@ class ServingSettings(BaseModel):
     tls_key: Path | None = None
 
     stun_url: str | None = None
-    turn_url: str | None = None
     turn_secret: SecretStr | None = None
+    turn_url: str | None = None
     udp_ports: Annotated[tuple[int, int] | None, NoDecode] = None
     public_address: IPvAnyAddress | None = None
 
@@ -38,6 +41,18 @@ class ServingSettings(BaseModel):
     max_message_bytes: int = Field(16 * 2**20, ge=1024)
     max_body_bytes: int = Field(2**20, ge=1024)
     drain_seconds: NonNegativeFloat = 600
+
+    @property
+    def media_network(self) -> Network:
+        secret = self.turn_secret.get_secret_value() if self.turn_secret else None
+        return Network(
+            self.udp_ports,
+            self.public_address,
+            self.stun_url,
+            self.turn_url,
+            secret,
+            self.max_call_seconds + 60,
+        )
 
     @field_validator("api_key")
     @classmethod
@@ -82,7 +97,9 @@ class ServingSettings(BaseModel):
 
     @field_validator("turn_url")
     @classmethod
-    def _is_turn(cls, url: str | None) -> str | None:
+    def _is_turn(cls, url: str | None, others: ValidationInfo) -> str | None:
         if url and not re.fullmatch(rf"turns?:{_SERVER}(\?transport=(udp|tcp))?", url):
             raise ValueError("it should be like turn:HOST:3478 or turns:HOST:443?transport=tcp")
+        if url and not others.data.get("turn_secret"):
+            raise ValueError("it needs turn_secret, the TURN server's shared secret")
         return url

@@ -9,12 +9,14 @@ from aiortc import RTCDataChannel, RTCRtpSender, RTCSessionDescription
 from aiortc.sdp import SessionDescription
 
 from antiphon.errors import AntiphonError, first_line
-from antiphon.transport.ice import peer_connection, shorten_jitter_buffer
+from antiphon.transport.ice import NoFreePort, peer_connection, shorten_jitter_buffer
+from antiphon.transport.network import DIRECT, Network
 from antiphon.transport.tracks import OutgoingTrack, read_track
 from antiphon.voice.audio import Audio
 
 CONNECT_SECONDS = 15.0
 DRAIN_SECONDS = 1.0
+MAX_SECTIONS = 8  # each may take a UDP port
 MAX_HELD_MESSAGES = 256
 MAX_UNSENT_BYTES = 1_000_000
 
@@ -23,7 +25,11 @@ logger = logging.getLogger(__name__)
 
 class WebRtcPeer:
     def __init__(
-        self, host: str, on_audio: Callable[[Audio], None], on_message: Callable[[str | bytes], None]
+        self,
+        host: str,
+        on_audio: Callable[[Audio], None],
+        on_message: Callable[[str | bytes], None],
+        network: Network = DIRECT,
     ) -> None:
         self._host = host
         self._on_audio = on_audio
@@ -37,7 +43,7 @@ class WebRtcPeer:
         self._channel_opened = asyncio.Event()
         self._reading: asyncio.Task[None] | None = None
         self._closing: asyncio.Task[None] | None = None
-        self._connection = peer_connection(host)
+        self._connection = peer_connection(host, network)
         self._connection.on("connectionstatechange", self._state_changed)
         self._connection.on("datachannel", self._adopt_channel)
 
@@ -100,6 +106,8 @@ class WebRtcPeer:
                 if other is not audio:  # an unread track would queue without bound
                     other.direction = "inactive"
             await self._connection.setLocalDescription()
+        except NoFreePort:
+            raise
         except Exception as error:  # aiortc raises anything from KeyError to AssertionError
             raise AntiphonError(f"Cannot answer the SDP offer: {first_line(error)}.") from error
         if not audio.receiver.transport.transport.iceGatherer.getLocalCandidates():
@@ -160,6 +168,8 @@ def _check_offer(sdp: str) -> None:
         sections = [m for m in SessionDescription.parse(sdp).media if m.port or m.bundle_only]
     except Exception as error:
         raise AntiphonError(f"The SDP offer is malformed: {first_line(error)}.") from error
+    if len(sections) > MAX_SECTIONS:
+        raise AntiphonError(f"The SDP offer has more than {MAX_SECTIONS} media sections.")
     if not any(section.kind == "audio" for section in sections):
         raise AntiphonError("The SDP offer has no audio section.")
     for section in sections:

@@ -1,4 +1,4 @@
-import aioice.ice
+import aioice
 import pytest
 from aiortc import RTCSessionDescription
 from aiortc.rtp import RtpPacket
@@ -21,13 +21,16 @@ async def offer_from(host):
     [("127.0.0.1", ["127.0.0.1"]), ("localhost", ["127.0.0.1"]), ("0.0.0.0", ["127.0.0.1", "127.0.0.1"])],
 )
 async def test_candidates_are_gathered_on_the_bind_address(host, addresses, monkeypatch):
-    monkeypatch.setattr(ice, "_interface_addresses", lambda *_: ["127.0.0.1"])
+    monkeypatch.setattr(ice, "get_host_addresses", lambda *_: ["127.0.0.1"])
     [audio] = SessionDescription.parse(await offer_from(host)).media
     assert [(c.ip, c.type) for c in audio.ice_candidates] == [(address, "host") for address in addresses]
 
 
-def test_other_users_of_aioice_keep_its_behaviour():
-    assert aioice.ice.get_host_addresses(True, True) == ice._interface_addresses(True, True)
+async def test_other_users_of_aioice_keep_its_behaviour():
+    connection = aioice.Connection(ice_controlling=True)
+    [candidate] = await connection.get_component_candidates(1, ["127.0.0.2"])
+    await connection.close()
+    assert candidate.host == "127.0.0.2"
 
 
 async def test_on_loopback_only_loopback_candidates_are_kept():

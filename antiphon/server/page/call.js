@@ -1,51 +1,32 @@
-const GATHER_MS = 150; // the server learns our address from our checks, so late candidates don't matter
-const CONNECT_MS = 15000;
-const NO_CONNECTION = "The audio connection could not be made. A firewall or VPN may be blocking UDP.";
+import { api } from "./api.js";
+import { PeerLink } from "./peer.js";
+import { SocketLink } from "./socket.js";
 
-/** One WebRTC call. `onEnd` gets a message if the call failed, and is called once. */
+/** One call, over WebRTC or failing that a WebSocket. `onEnd` gets a message if it failed, and is called once. */
 export class Call {
   microphone = null;
-  #peer = new RTCPeerConnection({ iceServers: [] });
-  #audio = this.#peer.addTransceiver("audio");
-  #channel = this.#peer.createDataChannel("oai-events");
-  #ended = new AbortController();
+  ended = false;
+  #link = null;
+  #open = false;
+  #id = null;
   #unsent = [];
-  #deadline;
-  #onEnd;
+  #handlers;
 
-  constructor({ onOpen, onEvent, onEnd }) {
-    this.#onEnd = onEnd;
-    const on = (target, type, listener) => target.addEventListener(type, listener, { signal: this.#ended.signal });
-    on(this.#channel, "open", () => {
-      clearTimeout(this.#deadline);
-      for (const event of this.#unsent.splice(0)) this.send(event);
-      onOpen();
-    });
-    on(this.#channel, "message", ({ data }) => onEvent(JSON.parse(data)));
-    on(this.#channel, "close", () => this.end("The server closed the connection."));
-    on(this.#peer, "connectionstatechange", () => {
-      if (this.#peer.connectionState !== "failed") return;
-      this.end(this.#channel.readyState === "connecting" ? NO_CONNECTION : "The connection was lost.");
-    });
+  constructor(handlers) {
+    this.#handlers = handlers;
   }
 
-  get agentTrack() {
-    return this.#audio.receiver.track;
-  }
-
-  get ended() {
-    return this.#ended.signal.aborted;
-  }
-
+  /** Also carries on a call whose connection was lost, as happens when the network changes. */
   async connect() {
-    if (this.ended) return;
-    this.#deadline = setTimeout(() => this.end(NO_CONNECTION), CONNECT_MS);
+    const query = new URLSearchParams({ antiphon: 1, ...(this.#id && { resume: this.#id }) });
     try {
-      await this.#peer.setLocalDescription();
-      await this.#gather();
-      await this.#peer.setRemoteDescription({ type: "answer", sdp: await this.#postOffer() });
+      const configuration = await (await api("/v1/realtime/ice_servers")).json();
+      await this.#use(() => new PeerLink(configuration), query).catch((failure) =>
+        // A browser does not say why a WebSocket was refused, so the first failure is the one to show.
+        this.#use(() => new SocketLink(), query).catch(() => Promise.reject(failure)),
+      );
     } catch (error) {
-      this.end(`The call could not start: ${error.message}`);
+      this.end(`The call could not ${this.#id ? "go on" : "start"}: ${error.message}`);
     }
   }
 
@@ -54,39 +35,48 @@ export class Call {
     if (this.ended) return track.stop();
     this.microphone?.stop();
     this.microphone = track;
-    await this.#audio.sender.replaceTrack(track);
+    await this.#link?.useMicrophone(track);
   }
 
   send(event) {
-    if (this.#channel.readyState === "open") this.#channel.send(JSON.stringify(event));
+    if (this.#open) this.#link.send(JSON.stringify(event));
     else this.#unsent.push(event);
   }
 
   end(failure) {
     if (this.ended) return;
-    this.#ended.abort();
-    clearTimeout(this.#deadline);
+    this.ended = true;
     this.microphone?.stop();
-    this.#peer.close();
-    this.#onEnd(failure);
+    this.#drop();
+    this.#handlers.onEnd(failure);
   }
 
-  #gather() {
-    return new Promise((resolve) => {
-      setTimeout(resolve, GATHER_MS);
-      this.#peer.onicecandidate = ({ candidate }) => candidate || resolve();
-    });
+  async #use(makeLink, query) {
+    this.#drop();
+    if (this.ended) return;
+    const link = (this.#link = makeLink());
+    link.onEvent = (event) => {
+      if (event.type === "session.created") this.#id = event.session.id;
+      this.#handlers.onEvent(event);
+    };
+    this.#handlers.onTrack(link.agentTrack);
+    if (this.microphone) await link.useMicrophone(this.microphone);
+    await link.connect(query);
+    if (this.ended) return;
+    link.onClose = ({ lost }) => (lost && this.#id ? this.#reconnect() : this.end("The server closed the connection."));
+    this.#open = true;
+    for (const event of this.#unsent.splice(0)) this.send(event);
+    this.#handlers.onOpen(link.name);
   }
 
-  async #postOffer() {
-    const response = await fetch("/v1/realtime/calls?antiphon=1", {
-      method: "POST",
-      headers: { "Content-Type": "application/sdp" },
-      body: this.#peer.localDescription.sdp,
-      signal: this.#ended.signal,
-    });
-    if (response.ok) return response.text();
-    const body = await response.json().catch(() => null);
-    throw new Error(body?.error?.message ?? `the server answered ${response.status}.`);
+  #reconnect() {
+    this.#drop();
+    this.#handlers.onLost();
+    this.connect();
+  }
+
+  #drop() {
+    this.#link?.close();
+    [this.#link, this.#open] = [null, false];
   }
 }

@@ -24,15 +24,13 @@ async function startCall({ withMicrophone }) {
   clearWaterfalls();
   clearTasks();
   showNotice("");
-  const started = (call = new Call({ onOpen: () => update({ phase: "live" }), onEvent, onEnd }));
+  const started = (call = new Call({ onTrack, onOpen, onLost, onEvent, onEnd }));
   if (withMicrophone) {
     update({ phase: "asking" });
     await addMicrophone(started);
   }
   if (started.ended) return;
   update({ phase: "connecting" });
-  byId("speaker").srcObject = new MediaStream([started.agentTrack]);
-  agentLevel.follow(started.agentTrack);
   await started.connect();
 }
 
@@ -53,6 +51,22 @@ async function addMicrophone(to) {
 function withoutMicrophone(why) {
   showNotice(`${why} You can still type.`);
   update({ microphone: "absent" });
+}
+
+function onTrack(track) {
+  byId("speaker").srcObject = new MediaStream([track]);
+  agentLevel.follow(track);
+}
+
+function onOpen(link) {
+  if (link === "websocket") showNote("WebRTC could not connect, so this call uses a WebSocket.");
+  update({ phase: "live" });
+}
+
+function onLost() {
+  showNote("The connection was lost. Calling again.");
+  abandonTasks();
+  update({ phase: "connecting", holder: "nobody" });
 }
 
 function onEvent(event) {

@@ -1,0 +1,63 @@
+import { api } from "./api.js";
+
+// The server learns our address from our checks, so it needs our candidates only to get through a relay or NAT.
+const GATHER_MS = { direct: 150, throughServers: 1500 };
+const CONNECT_MS = 6000;
+
+/** A call's connection over WebRTC. socket.js has the same shape. */
+export class PeerLink {
+  name = "webrtc";
+  onEvent = null;
+  onClose = null;
+  #closed = new AbortController();
+  #peer;
+  #audio;
+  #channel;
+
+  constructor(configuration) {
+    this.#peer = new RTCPeerConnection(configuration);
+    this.#audio = this.#peer.addTransceiver("audio");
+    this.#channel = this.#peer.createDataChannel("oai-events");
+  }
+
+  get agentTrack() {
+    return this.#audio.receiver.track;
+  }
+
+  useMicrophone(track) {
+    return this.#audio.sender.replaceTrack(track);
+  }
+
+  async connect(query) {
+    const { signal } = this.#closed;
+    const on = (target, type, listener) => target.addEventListener(type, listener, { signal });
+    on(this.#channel, "message", ({ data }) => this.onEvent(JSON.parse(data)));
+    on(this.#channel, "close", () => this.onClose?.({ lost: false }));
+    on(this.#peer, "connectionstatechange", () => {
+      if (this.#peer.connectionState === "failed") this.onClose?.({ lost: true });
+    });
+
+    await this.#peer.setLocalDescription();
+    await new Promise((resolve) => {
+      setTimeout(resolve, GATHER_MS[this.#peer.getConfiguration().iceServers.length ? "throughServers" : "direct"]);
+      on(this.#peer, "icecandidate", ({ candidate }) => candidate || resolve());
+    });
+    const offer = { method: "POST", headers: { "Content-Type": "application/sdp" }, body: this.#peer.localDescription.sdp };
+    const answer = await (await api(`/v1/realtime/calls?${query}`, { ...offer, signal })).text();
+    await this.#peer.setRemoteDescription({ type: "answer", sdp: answer });
+    await new Promise((resolve, reject) => {
+      this.onClose = () => reject(new Error("No audio connection was made. A firewall or VPN may be blocking it."));
+      setTimeout(this.onClose, CONNECT_MS);
+      on(this.#channel, "open", resolve);
+    });
+  }
+
+  send(text) {
+    if (this.#channel.readyState === "open") this.#channel.send(text);
+  }
+
+  close() {
+    this.#closed.abort();
+    this.#peer.close();
+  }
+}
