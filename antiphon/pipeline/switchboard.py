@@ -13,6 +13,7 @@ from antiphon.events import CallEnded, Failed
 from antiphon.models.registry import Models, open_models
 from antiphon.pipeline.call import Call, Mode
 from antiphon.pipeline.cast import Cast
+from antiphon.pipeline.last_words import LONGEST_GOODBYE, time_kept
 from antiphon.pipeline.modes import make_mode
 from antiphon.reasoning.mcp_tools import open_tools
 from antiphon.reasoning.tools import CallInfo, call_users_function
@@ -21,7 +22,6 @@ from antiphon.settings import Settings
 log = logging.getLogger(__name__)
 
 HOOK_TIMEOUT = 30
-LAST_WORDS_TIMEOUT = 20
 RESUMABLE_CALLS = 32
 PER_CALL_SETTINGS = ("language", "timezone", "backchannels", "check_in_after", "hang_up_after")
 TOKEN_ID = "token_id"  # the parameter that names the token a call came with, which its holder cannot change
@@ -73,7 +73,7 @@ class Switchboard:
         self.draining = True
         await self._wait_until_empty(self.settings.drain_seconds)
         self._closing.set()
-        await self._wait_until_empty(LAST_WORDS_TIMEOUT)
+        await self._wait_until_empty(LONGEST_GOODBYE + 5)
 
     async def _wait_until_empty(self, timeout: float) -> None:
         if self.admitted:
@@ -107,7 +107,7 @@ class Switchboard:
             exits.push_async_callback(self._after, call, cast.agent.on_end or self.agent.on_end)
             self.calls[call.id] = call
             exits.callback(self.calls.pop, call.id)
-            async with call.live(lambda call: make(call, cast)):
+            async with call.live(lambda call: make(call, cast)), time_kept(call, cast, self._closing):
                 yield
 
     def _carry_over(self, call: Call) -> None:
