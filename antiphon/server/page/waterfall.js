@@ -12,6 +12,7 @@ const LABELS = {
   first_token: "First token",
   first_phrase: "First phrase",
   tts: "Synthesise",
+  model: "Model",
   hold: "Hold",
   playout: "Playout",
 };
@@ -43,13 +44,17 @@ function summary({ turn, spans, gap_ms }) {
   return element("summary", "", element("span", "", `Turn ${turn}`), strip, element("strong", "gap", ms(gap_ms)));
 }
 
-function chart({ spans, overlaps, gap_ms }) {
+function chart({ spans, overlaps, gap_ms, hidden = [] }) {
   const from = Math.max(-gap_ms * LEAD_SHARE, Math.min(0, ...overlaps.map((span) => span.start_ms)));
   const early = [...new Set(overlaps.map((span) => span.name))].map((name) =>
     overlaps.filter((span) => span.name === name).map((span) => ({ ...span, speculative: true })),
   );
   const groups = [...early, ...spans.map((span) => [span])];
   const list = element("ol", "spans", ...groups.map((group) => row(group, from, gap_ms)));
+  for (const name of hidden) {
+    const label = element("span", "", LABELS[name] ?? name);
+    list.append(element("li", "overlap", label, element("span", "track"), element("span", "time", "hidden")));
+  }
   const node = element("div", "", list, element("p", "axis", element("span", "", "your last sound")));
   node.style.setProperty("--zero", percent(-from, gap_ms - from));
   return node;
