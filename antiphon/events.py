@@ -33,12 +33,14 @@ class SoundStarted(Event):
 
 @dataclass(frozen=True)
 class VoiceStarted(Event):
-    pass
+    position: float | None = None  # seconds into the caller's audio, which a client may send at any pace
 
 
 @dataclass(frozen=True)
 class VoicePaused(Event):
     """`at` is the last sound, which is a little before this is known."""
+
+    position: float | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Scored(Event):
 class Typed(Event):
     item_id: str
     text: str
+    before: tuple[str, ...] = ()  # the items that are to follow it
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,14 @@ class CancelRequested(Event):
 @dataclass(frozen=True)
 class InstructionsSet(Event):
     instructions: str
+
+
+@dataclass(frozen=True)
+class ItemTruncated(Event):
+    """The client played less of a reply than playout sent."""
+
+    item_id: str
+    heard: str
 
 
 @dataclass(frozen=True)
@@ -180,6 +191,13 @@ class TurnDismissed(Event):
 
 
 @dataclass(frozen=True)
+class TurnClosed(Event):
+    """The turn is over, but its words are not known yet. They follow in `TurnCommitted`."""
+
+    item_id: str
+
+
+@dataclass(frozen=True)
 class TurnCommitted(Event):
     item_id: str
     text: str
@@ -212,10 +230,22 @@ class ReplyStarted(Event):
 
 
 @dataclass(frozen=True)
+class FunctionCalled(Event):
+    """The reply ends in a call of one of the client's functions."""
+
+    call_id: str  # also its item's id
+    name: str
+    arguments: str
+
+
+ReplyStatus = Literal["completed", "cancelled", "failed", "incomplete"]  # the last: at the client's cap
+
+
+@dataclass(frozen=True)
 class ReplyEnded(Event):
     reply: int
     item_id: str
-    status: Literal["completed", "cancelled", "failed"]
+    status: ReplyStatus
     heard: str
     unheard: str = ""
 
@@ -252,6 +282,15 @@ class TurnTraced(Event):
     drafts: int
     draft_hit: bool
     wasted_tokens: int
+    hidden: tuple[str, ...] = ()  # stages inside a speech-to-speech model, which cannot be timed
+
+
+@dataclass(frozen=True)
+class Overheard(Event):
+    """A stretch that the side listener measured on the two audio streams. It began at `at`."""
+
+    kind: Literal["caller", "agent", "gap", "overlap", "yield"]
+    ms: int
 
 
 # From the reasoner's side.

@@ -1,10 +1,14 @@
 """The conversation so far. The agent's side holds only what was played."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
 from antiphon.events import new_id
+from antiphon.models.protocols import ToolCall
 from antiphon.reasoning.script import Author
+
+MOST_ITEMS, KEPT_ITEMS = 2000, 1500  # some hours of talk
 
 
 @dataclass(frozen=True)
@@ -17,18 +21,20 @@ class Turn:
     wait: float = 0
     faint: bool = False
     typed: bool = False
+    audio: bytes = field(default=b"", repr=False)  # a WAV file, for a talker that hears
 
 
 @dataclass(frozen=True)
 class Item:
-    # A status is a note to the talker that the caller never hears.
-    author: Literal["caller", "status"] | Author
+    # A status is a note to the talker that the caller never hears. Calls and results are the client's.
+    author: Literal["caller", "status", "call", "result"] | Author
     text: str
     id: str = field(default_factory=lambda: new_id("item"))
     cut: bool = False
     typed: bool = False
     label: str = ""
     written: str = ""  # the talker's own spelling, markers and all, which is what its cache holds
+    call: ToolCall | None = None  # that it makes, or answers
 
 
 class History:
@@ -36,32 +42,53 @@ class History:
         """`transcript` is kept in step, for an agent's own code to read. A resumed call begins with one."""
         self.items = [Item("caller" if who == "caller" else "line", text) for who, text in transcript]
         self._transcript = transcript
-        self._held: list[str] | None = None
+        self._held: list[Item] | None = None
+
+    def find(self, item_id: str) -> Item | None:
+        return next((item for item in (*self.items, *(self._held or ())) if item.id == item_id), None)
 
     def add(self, item: Item) -> None:
+        """At the end, or in place of the item with its id."""
+        if self.find(item.id):
+            return self._change(item.id, item)
         self.items.append(item)
         self._transcript += _spoken([item])
+        if len(self.items) > MOST_ITEMS:
+            self.items = self.items[-KEPT_ITEMS:]
+            self._transcript[:] = _spoken(self.items)
+
+    def place(self, item: Item, before: Collection[str] = ()) -> None:
+        """Before the first of those items, or else after all, including a reply that is playing."""
+        index = next((index for index, other in enumerate(self.items) if other.id in before), None)
+        if index is not None:
+            self.items.insert(index, item)
+            self._transcript[:] = _spoken(self.items)
+        elif self._held is None:
+            self.add(item)
+        else:
+            self._held.append(item)
 
     def add_status(self, text: str) -> None:
-        if self._held is None:
-            self.add(Item("status", text))
-        else:
-            self._held.append(text)
+        self.place(Item("status", text))
 
-    def hold_statuses(self) -> None:
-        """One that came between a turn and its reply would spoil the talker's cache of that reply."""
+    def hold(self) -> None:
+        """An item that came between a turn and its reply would spoil the talker's cache of that reply."""
         self._held = self._held or []
 
-    def release_statuses(self) -> None:
+    def release(self) -> None:
         held, self._held = self._held or [], None
-        for text in held:
-            self.add_status(text)
+        for item in held:
+            self.add(item)
 
     def delete(self, item_id: str) -> None:
-        self.items = [item for item in self.items if item.id != item_id]
+        self._change(item_id)
+
+    def _change(self, item_id: str, *into: Item) -> None:
+        for items in self.items, self._held or []:
+            items[:] = [new for old in items for new in (into if old.id == item_id else (old,))]
         self._transcript[:] = _spoken(self.items)
 
 
 def _spoken(items: list[Item]) -> list[tuple[str, str]]:
-    heard = [item for item in items if item.author != "status" and item.text]
+    heard = [item for item in items if item.author not in ("status", "result") and item.text]
     return [("caller" if item.author == "caller" else "agent", item.text) for item in heard]

@@ -3,6 +3,8 @@
 from collections.abc import AsyncGenerator, Callable
 from typing import Literal
 
+from antiphon.models.protocols import ToolCall
+
 # Whose words they are. An aside, such as "One moment", adds nothing to the conversation.
 Author = Literal["talker", "reasoner", "line", "aside"]
 
@@ -33,6 +35,8 @@ class Script:
         self.author, self.hangs_up, self._effect = author, hangs_up, effect
         self.pieces: list[str] = []  # the text streamed so far
         self.label = ""  # what the talker wrote before it, to say who should answer
+        self.calls: list[ToolCall] = []  # of the client's functions, made once the words have been played
+        self.capped = False  # it was stopped at the client's limit on its length
 
     @property
     def words(self) -> str:

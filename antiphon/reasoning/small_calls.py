@@ -56,14 +56,14 @@ def properties_of(spec: ToolSpec) -> dict[str, dict[str, Any]]:
     return {name: opened(schema) for name, schema in spec.parameters.get("properties", {}).items()}
 
 
-def call_grammar(specs: Sequence[ToolSpec]) -> str:
+def call_grammar(specs: Sequence[ToolSpec], *, optional: bool = True) -> str:
     def value(schema: dict[str, Any]) -> str:
         if "enum" in schema:
             return " | ".join(_literal(json.dumps(choice, ensure_ascii=False)) for choice in schema["enum"])
         kinds = {"integer": "number", "number": "number", "boolean": "flag", "array": "list"}
         return kinds.get(str(schema.get("type")), "text")
 
-    calls = [_literal(f"{NO_TOOL}()")]
+    calls = [_literal(f"{NO_TOOL}()")] if optional else []
     for spec in specs:
         values = [f'{_literal(f"{name}=")} ({value(s)} | "null")' for name, s in properties_of(spec).items()]
         calls.append(" ".join([_literal(f"{spec.name}("), ' ", " '.join(values), '")"']))

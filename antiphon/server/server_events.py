@@ -16,6 +16,7 @@ EXTENSIONS: dict[type[events.Event], str] = {
     events.TurnProgressed: "antiphon.partial",
     events.Acoustic: "antiphon.acoustic",
     events.TurnTraced: "antiphon.trace",
+    events.Overheard: "antiphon.overheard",
     events.TaskChanged: "antiphon.task",
     events.CallEnded: "antiphon.hangup",
 }
