@@ -1,26 +1,31 @@
 """`antiphon trace`."""
 
-from contextlib import closing
-from datetime import UTC
+import statistics
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 from rich.text import Text
 
+from antiphon.cli.calls import heading, open_records
+
 LABELS = 25  # the columns left of the bars
+OVERHEARD = {
+    "caller": "Caller's turns",
+    "agent": "Agent's turns",
+    "gap": "Gaps",
+    "overlap": "Overlaps",
+    "yield": "Time to yield",
+}
 
 
 def trace(call: Annotated[str, typer.Argument(help="A call's id, or `last`.")] = "last") -> None:
     """Draw a call's waterfall: where each turn's time went."""
-    from antiphon.server.records import Records
-    from antiphon.settings import load_settings
-
-    with closing(Records(load_settings({}).data_dir)) as records:
-        row, events = records.read(call)
+    with open_records() as records:
+        record = records.read(call)
     console = Console(markup=False, highlight=False, emoji=False)
-    started = row.started.replace(tzinfo=UTC).astimezone()
-    console.print(f"{row.id}  {started:%Y-%m-%d %H:%M:%S}  {row.transport}", style="bold")
+    console.print(heading(record), style="bold")
+    events = [(event["kind"], event["data"]) for event in record["events"]]
     for kind, data in events:
         match kind:
             case "caller" | "typed":
@@ -35,6 +40,9 @@ def trace(call: Annotated[str, typer.Argument(help="A call's id, or `last`.")] =
                 console.print(f"Task:   {data['tool']} {data['status']}", style="dim")
             case "trace":
                 _draw(console, data)
+    for kind, label in OVERHEARD.items():
+        if lengths := [data["ms"] for name, data in events if name == "overheard" and data["kind"] == kind]:
+            console.print(f"{label:<15}{len(lengths):>3}, median {statistics.median(lengths):.0f} ms")
     console.print("\n█ in order   ▒ speculative: begun before the turn was judged to be over", style="dim")
 
 
@@ -52,3 +60,5 @@ def _draw(console: Console, turn: dict[str, Any]) -> None:
         bar = ("▒" if span["speculative"] else "█") * max(1, end - start)
         label = f"  {span['name']:<13}{span['end_ms'] - span['start_ms']:>6} ms "
         console.print(Text.assemble(label, " " * start, (bar, "cyan")), no_wrap=True, overflow="crop")
+    for name in turn.get("hidden", ()):
+        console.print(f"  {name:<13}{'hidden':>9}", style="dim")

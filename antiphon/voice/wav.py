@@ -1,19 +1,20 @@
 """Sound as a WAV file."""
 
-import io
-import wave
+import struct
 from pathlib import Path
 
 from antiphon.errors import AntiphonError
 from antiphon.voice.audio import RATE, Audio, to_pcm16
 
 
+def wav_header(size: int, rate: int = RATE, channels: int = 1) -> bytes:
+    """What goes before `size` bytes of PCM16, so that a long file can be streamed."""
+    form = struct.pack("<IHHIIHH", 16, 1, channels, rate, rate * channels * 2, channels * 2, 16)
+    return b"RIFF" + struct.pack("<I", size + 36) + b"WAVEfmt " + form + b"data" + struct.pack("<I", size)
+
+
 def to_wav(audio: Audio, rate: int = RATE) -> bytes:
-    buffer = io.BytesIO()
-    with wave.open(buffer, "wb") as file:
-        file.setparams((1, 2, rate, len(audio), "NONE", ""))
-        file.writeframes(to_pcm16(audio))
-    return buffer.getvalue()
+    return wav_header(len(audio) * 2, rate) + to_pcm16(audio)
 
 
 def write_wav(path: Path, audio: Audio) -> None:

@@ -1,0 +1,81 @@
+"""Opening the database, and bringing it up to date."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.exc import SQLAlchemyError
+
+from antiphon.errors import AntiphonError, first_line
+from antiphon.settings.records import RecordSettings
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+MIGRATION_LOCK = 0x616E7469  # any number that all workers agree on
+# Without these, a server that has vanished is waited for for many minutes.
+POSTGRES_TIMEOUTS = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
+
+
+def open_database(settings: RecordSettings) -> sql.Engine:
+    url = _url(settings)
+    place = url.database if url.drivername == "sqlite" else f"the database {url.database or ''}".strip()
+    try:
+        # An error's text would otherwise quote the row, and so the caller.
+        engine = sql.create_engine(url, hide_parameters=True, pool_pre_ping=True, pool_timeout=5)
+        if url.drivername == "sqlite":
+            Path(url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            sql.event.listen(engine, "connect", _overwrite_what_is_deleted)
+        migrate(engine)
+    except ImportError:
+        raise AntiphonError("PostgreSQL needs its driver: install antiphon[postgres]") from None
+    except (OSError, SQLAlchemyError) as error:
+        raise AntiphonError(f"Cannot open the call records in {place}: {first_line(error)}") from None
+    return engine
+
+
+def _url(settings: RecordSettings) -> sql.URL:
+    if not settings.database_url:
+        return sql.URL.create("sqlite", database=str(settings.data_dir.expanduser() / "calls.db"))
+    problem = AntiphonError("database_url must look like postgresql://USER:PASSWORD@HOST/NAME, with @ as %40")
+    try:
+        url = sql.make_url(settings.database_url.get_secret_value())
+    except (ValueError, SQLAlchemyError):
+        raise problem from None
+    if url.get_backend_name() == "sqlite" and url.database:
+        return url.set(drivername="sqlite")
+    # After a bare @, the rest of the password would be taken for the host, and named in errors.
+    if url.get_backend_name() not in ("postgres", "postgresql") or "@" in (url.host or ""):
+        raise problem
+    return url.set(drivername="postgresql+psycopg", query={**POSTGRES_TIMEOUTS, **url.query})
+
+
+def _overwrite_what_is_deleted(connection: Any, _: object) -> None:
+    connection.execute("PRAGMA secure_delete = ON")
+
+
+def migrate(engine: sql.Engine) -> None:
+    """Revisions are numbered, so that Alembic, which is slow to import, is needed only if one is due."""
+    latest = max(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
+    with engine.connect() as database:
+        stamped = sql.inspect(database).has_table("alembic_version")
+        current = database.scalar(sql.text("SELECT version_num FROM alembic_version")) if stamped else ""
+    if current == latest:
+        return
+    if current and current > latest:
+        raise AntiphonError(f"The call records are in format {current}, from a newer Antiphon: upgrade it")
+    from alembic import command, config
+
+    with engine.begin() as database:
+        # Workers that start together take turns, and the later ones find nothing to do.
+        if engine.name == "sqlite":
+            database.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            database.execute(sql.select(sql.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+        options = config.Config(attributes={"connection": database})
+        options.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(options, "head")
+
+
+def in_utc(time: datetime) -> datetime:
+    """SQLite forgets the zone, and PostgreSQL answers in its own."""
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
