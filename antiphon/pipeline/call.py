@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from typing import Protocol
 
@@ -22,9 +22,7 @@ log = logging.getLogger(__name__)
 class Mode(Protocol):
     """How audio becomes an answer. Audio and events come in; tracks go to playout and events to the call."""
 
-    owns_turns: bool  # the model decides when to speak, so its output is one endless track
-    can_truncate: bool  # it can be told how much of a reply was heard
-    takes_results: bool  # it can be given a tool's result to speak
+    obeys: Collection[type[Event]]  # the client's commands that it can carry out; the rest are refused
 
     def hear(self, audio: Audio) -> None: ...
 

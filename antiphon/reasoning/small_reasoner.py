@@ -6,47 +6,25 @@ and a failure is left to the fixed lines.
 """
 
 import json
-import re
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
 
-from num2words import num2words
-
 from antiphon.events import new_id
-from antiphon.models.protocols import Delta, LanguageModel, Message, Request, ToolCall, ToolSpec
+from antiphon.models.protocols import Delta, LanguageModel, Message, Request, ToolCall
 from antiphon.reasoning.backstage import Backstage
 from antiphon.reasoning.inbox import RUNTIME, Batch, Entry
-from antiphon.reasoning.routing import claims_too_much, purpose
+from antiphon.reasoning.routing import claims_too_much
 from antiphon.reasoning.script import without_markers
+from antiphon.reasoning.small_calls import call_grammar, call_prompt, parse_arguments, properties_of, was_said
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tool_reasoner import Outcome
 from antiphon.reasoning.tools import DAY_EXAMPLES
 from antiphon.reasoning.untold import is_sentence
-from antiphon.voice.lexicon import split_words
 
-NO_TOOL = "other"
 MOST_MESSAGES = 24
 LONGEST_RESULT = 600  # characters; the model reads about 150 of them a second
-
-VALUES = r"""
-text ::= "\"" [^"\\\n]+ "\""
-number ::= "-"? [0-9]{1,12} ("." [0-9]{1,6})?
-flag ::= "true" | "false"
-list ::= "[" ((text | number) (", " (text | number)){0,9})? "]"
-"""
-
-EXAMPLES = (
-    Message("user", "Caller: A cab to the airport for Mia Wong"),
-    Message("assistant", 'call_cab(place="the airport", time=null, name="Mia Wong")'),
-    Message("user", "Agent: Could you tell me the time?\nCaller: Six thirty"),
-    Message("assistant", 'call_cab(place="the airport", time="six thirty", name="Mia Wong")'),
-    Message("user", "Caller: Okay, but make it the station"),
-    Message("assistant", 'call_cab(place="the station", time="six thirty", name="Mia Wong")'),
-    Message("user", "Caller: Do you like music?"),
-    Message("assistant", f"{NO_TOOL}()"),
-)
 
 
 class SmallReasoner:
@@ -58,19 +36,7 @@ class SmallReasoner:
 
     def opening(self, request: Request) -> Request:
         """The prompt that every other begins with."""
-        functions = [
-            f"{name}({', '.join(_properties(s))})  # {purpose(s)}" for name, s in self._specs.items()
-        ]
-        system = "\n".join(
-            [
-                "Turn the caller's last request into one function call. Copy each value from what was said. "
-                "Write null for a value that nobody has said.",
-                "call_cab(place, time, name)  # order a cab",
-                *functions,
-                f"{NO_TOOL}()  # anything else",
-            ]
-        )
-        return replace(request, messages=(Message("system", system), *EXAMPLES), tools=(), max_tokens=120)
+        return replace(request, messages=call_prompt(self._specs.values()), tools=(), max_tokens=120)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
         last_turn = max(i for i, message in enumerate(request.messages) if not isinstance(message, Outcome))
@@ -120,7 +86,7 @@ class SmallReasoner:
         backstage, prompt = self._backstage, self._prompt(request)
         # The talker is better at telling which tool is meant than this prompt is.
         choices = [self._specs[label]] if label in self._specs else list(self._specs.values())
-        written = await self._complete(replace(prompt, grammar=_grammar(choices)))
+        written = await self._complete(replace(prompt, grammar=call_grammar(choices)))
         name, _, rest = written.partition("(")
         if name not in self._specs:
             facts = request.messages[0].content.partition("\n\nYou work behind")[0]
@@ -129,12 +95,12 @@ class SmallReasoner:
             unfounded = claims_too_much(answer, backstage.tools, done, backstage.lexicon)
             return backstage.lines["cannot"] if unfounded else answer
         said = [item.text for item in backstage.history.items if item.author in ("caller", "reasoner")]
-        properties = _properties(self._specs[name])
+        properties = properties_of(self._specs[name])
         known = {parameter: value for parameter, value in _known(request).items() if parameter in properties}
         arguments = known | {
             parameter: value
-            for parameter, value in _parse(rest).items()
-            if value is not None and ("enum" in properties[parameter] or _was_said(value, " ".join(said)))
+            for parameter, value in parse_arguments(rest).items()
+            if value is not None and ("enum" in properties[parameter] or was_said(value, " ".join(said)))
         }
         days = [
             parameter for parameter, schema in properties.items() if schema.get("examples") == DAY_EXAMPLES
@@ -166,7 +132,9 @@ class SmallReasoner:
 
     def _written(self, call: ToolCall) -> str:
         arguments = json.loads(call.arguments)
-        values = [f"{name}={json.dumps(arguments.get(name))}" for name in _properties(self._specs[call.name])]
+        values = [
+            f"{name}={json.dumps(arguments.get(name))}" for name in properties_of(self._specs[call.name])
+        ]
         return f"{call.name}({', '.join(values)})"
 
     async def _complete(self, request: Request) -> str:
@@ -184,51 +152,3 @@ def _known(request: Request) -> dict[str, Any]:
             finished = message.task and message.task.is_write and message.task.status == "done"
             known = {} if finished else {k: v for k, v in known.items() if k not in message.bad_arguments}
     return known
-
-
-def _properties(spec: ToolSpec) -> dict[str, dict[str, Any]]:
-    """Each parameter's schema, with an optional or a referenced one opened up."""
-
-    def opened(schema: dict[str, Any]) -> dict[str, Any]:
-        schema = schema.get("anyOf", [schema])[0]
-        return dict(spec.parameters.get("$defs", {}).get(schema.get("$ref", "").rpartition("/")[2], schema))
-
-    return {name: opened(schema) for name, schema in spec.parameters.get("properties", {}).items()}
-
-
-def _grammar(specs: Sequence[ToolSpec]) -> str:
-    def value(schema: dict[str, Any]) -> str:
-        if "enum" in schema:
-            return " | ".join(_literal(json.dumps(choice, ensure_ascii=False)) for choice in schema["enum"])
-        kinds = {"integer": "number", "number": "number", "boolean": "flag", "array": "list"}
-        return kinds.get(str(schema.get("type")), "text")
-
-    calls = [_literal(f"{NO_TOOL}()")]
-    for spec in specs:
-        values = [f'{_literal(f"{name}=")} ({value(s)} | "null")' for name, s in _properties(spec).items()]
-        calls.append(" ".join([_literal(f"{spec.name}("), ' ", " '.join(values), '")"']))
-    return f"root ::= {' | '.join(calls)}{VALUES}"
-
-
-def _literal(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
-def _parse(text: str) -> dict[str, Any]:
-    """`a="x", b=2)` as a dictionary."""
-    arguments = {}
-    with suppress(ValueError):
-        while name := re.match(r"(?:, )?([^=,)]+)=", text):
-            arguments[name[1]], end = json.JSONDecoder().raw_decode(text, name.end())
-            text = text[end:]
-    return arguments
-
-
-def _was_said(value: object, said: str) -> bool:
-    """Whether a text value begins with something that the caller was heard to say, or was told."""
-
-    def words(text: str) -> list[str]:
-        return split_words(re.sub(r"\d{1,6}", lambda number: f" {num2words(int(number[0]))} ", text))
-
-    heard = words(said)
-    return not isinstance(value, str) or any(word in heard for word in words(value)[:1])
