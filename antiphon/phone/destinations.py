@@ -1,6 +1,8 @@
 """Where a call may go. What comes out of here is safe to put in a SIP header or in TwiML."""
 
+import os
 import re
+import secrets
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
@@ -44,6 +46,21 @@ def destination(text: str, settings: Settings, *, by_hand: bool = False) -> str:
     if not allowed and (patterns or not by_hand):
         raise Forbidden(f"{target} is not among the allowed_destinations")
     return target
+
+
+def terminal_key(settings: Settings) -> str:
+    """Shows a server that a number was typed on its own machine, by someone who can read its files."""
+    file = settings.data_dir.expanduser() / "terminal.key"
+    try:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (
+            suppress(FileExistsError),
+            os.fdopen(os.open(file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w") as new,
+        ):
+            new.write(secrets.token_hex(16))
+        return file.read_text().strip()
+    except OSError:
+        return ""
 
 
 def _parse(text: str, region: str) -> PhoneNumber | None:

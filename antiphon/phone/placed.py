@@ -19,6 +19,7 @@ from antiphon.settings import Settings
 LEASE = 20.0  # seconds without a sign of life after which a call's worker is taken for dead
 MOST_WAITING = 10_000
 DAY = 86_400
+CANCELLED, CUT = Report("failed", "cancelled"), Report("failed", "cut")
 
 Description = dict[str, Any]
 
@@ -81,10 +82,19 @@ def forget(database: sql.Connection, call_id: str) -> bool:
     return bool(database.execute(placed_calls.delete().where(column.id == call_id, ~IS_LIVE)).rowcount)
 
 
-def result_of(report: Report) -> Description:
-    return asdict(report) | {
-        "transcript": [{"speaker": who, "text": text} for who, text in report.transcript]
-    }
+def is_late(row: sql.Row[Any], settings: Settings) -> bool:
+    """Nobody wants a call that was set for nine o'clock made in the night."""
+    return bool(row.request["at"] and time() - row.due > settings.late_limit)
+
+
+def ending(row: sql.Row[Any], report: Report) -> Description:
+    """A call with its whole result, whatever is kept of it."""
+    return _description(row) | {"status": "ended"} | _result(report)
+
+
+def _result(report: Report) -> Description:
+    transcript = [{"speaker": speaker, "text": text} for speaker, text in report.transcript]
+    return asdict(report) | {"transcript": transcript}
 
 
 def _description(row: sql.Row[Any]) -> Description:
@@ -144,55 +154,48 @@ class PlacedCalls:
         query = placed_calls.select().where(column.status != "ended").order_by(column.due).limit(100)
         return [_description(row) for row in self._rows(query)]
 
-    def claim(self, among: Collection[str] | None) -> sql.Row[Any] | None:
-        """Takes the call that has been due for longest."""
-        is_due = sql.and_(
-            IS_WAITING, column.due <= time(), sql.true() if among is None else column.id.in_(among)
-        )
-        while first := self._rows(sql.select(column.id).where(is_due).order_by(column.due).limit(1)):
-            if won := self._change(
-                is_due & (column.id == first[0].id), "dialling", attempts=column.attempts + 1
-            ):
-                return won[0]
-        return None
+    def due(self, among: Collection[str] | None) -> list[str]:
+        """The calls that have been due for longest."""
+        query = sql.select(column.id).where(IS_WAITING, column.due <= time()).order_by(column.due)
+        query = query if among is None else query.where(column.id.in_(among))
+        return [row.id for row in self._rows(query.limit(self._settings.max_outbound_calls))]
 
-    def is_late(self, row: sql.Row[Any]) -> bool:
-        """Nobody wants a call that was set for nine o'clock made in the night."""
-        return bool(row.request["at"] and time() - row.due > self._settings.late_limit)
+    def claim(self, call_id: str) -> sql.Row[Any] | None:
+        is_ours = IS_WAITING & (column.id == call_id) & (column.due <= time())
+        return next(iter(self._change(is_ours, "dialling", attempts=column.attempts + 1)), None)
 
     def renew(self, statuses: Mapping[str, str]) -> None:
         for call_id, status in statuses.items():
             self._change(IS_LIVE & (column.id == call_id), status)
 
-    def retry(self, call_id: str, after: float) -> Description | None:
-        rows = self._change(IS_LIVE & (column.id == call_id), "scheduled", due=time() + after)
+    def retry(self, row: sql.Row[Any]) -> Description | None:
+        due = time() + row.request["retry_after"]
+        rows = self._change(IS_LIVE & (column.id == row.id), "scheduled", due=due)
         return _description(rows[0]) if rows else None
 
-    def finish(
-        self, row: sql.Row[Any], report: Report, only_if: sql.ColumnElement[bool] | None = None
-    ) -> bool:
+    def finish(self, row: sql.Row[Any], report: Report, *only_if: sql.ColumnElement[bool]) -> bool:
         """The context is not needed again, and the words are stored only if `keep` says so."""
         request = row.request | {"context": ""}
         if self._settings.keep == "timings":
             request |= {"goal": "", "fields": {}}
             report = Report(report.outcome, report.reason, report.sip_code, report.goal_met)
-        this = sql.and_(column.id == row.id, sql.true() if only_if is None else only_if)
-        return bool(self._change(this, "ended", request=request, result=result_of(report)))
+        this = sql.and_(column.id == row.id, *only_if)
+        return bool(self._change(this, "ended", request=request, result=_result(report)))
 
-    def cancel(self, call_id: str) -> list[tuple[sql.Row[Any], Report]]:
-        return self._give_up(IS_WAITING & (column.id == call_id), "cancelled")
+    def cancel(self, call_id: str) -> list[sql.Row[Any]]:
+        return self._give_up(IS_WAITING & (column.id == call_id), CANCELLED)
 
-    def sweep(self) -> list[tuple[sql.Row[Any], Report]]:
+    def sweep(self) -> list[sql.Row[Any]]:
         """Applies retention, and ends the calls of dead workers: they may have got through, so no retry."""
         if days := self._settings.retention_days:
             with self._engine.begin() as database:
                 is_old = (column.status == "ended") & (column.touched < time() - days * DAY)
                 database.execute(placed_calls.delete().where(is_old))
-        return self._give_up(IS_LIVE & (column.touched < time() - LEASE), "cut")
+        return self._give_up(IS_LIVE & (column.touched < time() - LEASE), CUT)
 
-    def _give_up(self, which: sql.ColumnElement[bool], reason: str) -> list[tuple[sql.Row[Any], Report]]:
-        report, rows = Report("failed", reason), self._rows(placed_calls.select().where(which))
-        return [(row, report) for row in rows if self.finish(row, report, which)]
+    def _give_up(self, which: sql.ColumnElement[bool], report: Report) -> list[sql.Row[Any]]:
+        rows = self._rows(placed_calls.select().where(which))
+        return [row for row in rows if self.finish(row, report, which)]
 
     def _change(self, which: sql.ColumnElement[bool], status: str, **values: Any) -> list[sql.Row[Any]]:
         update = placed_calls.update().where(which).values(status=status, touched=time(), **values)

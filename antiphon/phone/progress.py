@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -21,7 +21,7 @@ class Progress:
 
     def __init__(self, call_id: str, on_change: Callable[[Update], None] = lambda update: None) -> None:
         self.id, self._on_change = call_id, on_change
-        self._status: Update = {}
+        self._status: Update = {"type": "dialling", "id": call_id}
         self._line: LineState = "connected"
         self._music = False
         self._questions: dict[str, Update] = {}
@@ -32,7 +32,7 @@ class Progress:
 
     @property
     def status(self) -> str:
-        return str(self._status.get("type", "dialling"))
+        return str(self._status["type"])
 
     def line_moved(self, state: LineState) -> None:
         if state != "ended":  # that is announced with the result
@@ -75,12 +75,14 @@ class Progress:
 
     def close(self, last: Update) -> None:
         """`last` is the result, or the time of the next attempt."""
+        if self._over:
+            return
         self._change(last)
         self._over = True
         for reader in self._readers:
             reader.put_nowait(None)
 
-    async def follow(self) -> AsyncIterator[Update]:
+    async def follow(self) -> AsyncGenerator[Update, None]:
         """What has happened so far, then what happens. For a reader who falls far behind, it just stops."""
         past = [update for update in self._history if update["type"] != "needs_input"]
         reader: asyncio.Queue[Update | None] = asyncio.Queue(MOST_UNREAD + 1)
@@ -96,6 +98,8 @@ class Progress:
             self._readers.discard(reader)
 
     def _review(self) -> None:
+        if self._over:
+            return
         if self._questions:
             self._change({"type": "needs_input", **[*self._questions.values()][-1]})
         elif self._line == "held" or (self._music and self._line == "connected"):

@@ -1,0 +1,76 @@
+"""One attempt at a placed call, from dialling to the report."""
+
+import asyncio
+import logging
+from typing import Any
+
+import sqlalchemy as sql
+
+from antiphon.errors import AntiphonError
+from antiphon.phone.desk import Desk, LiveCall
+from antiphon.phone.destinations import destination
+from antiphon.phone.errand import Errand, Report
+from antiphon.phone.errand_call import ErrandCall
+from antiphon.phone.lines import call_on
+from antiphon.phone.placed import is_late
+from antiphon.phone.progress import Progress
+from antiphon.pipeline.call import Call
+from antiphon.pipeline.switchboard import Switchboard
+from antiphon.transport.line import Carrier
+
+log = logging.getLogger(__name__)
+
+
+class Attempt:
+    def __init__(self, row: sql.Row[Any], progress: Progress) -> None:
+        self.row, self.progress = row, progress
+        self._call: Call | None = None
+        self._stopped = ""
+
+    def stop(self, reason: str) -> None:
+        self._stopped = self._stopped or reason
+        if self._call:
+            self._call.end(reason)
+
+    def is_worth_another(self, report: Report) -> bool:
+        tries_left = self.row.attempts <= self.row.request["retries"]
+        return tries_left and report.outcome in ("busy", "no_answer") and self._stopped != "cancelled"
+
+    async def run(self, switchboard: Switchboard, carrier: Carrier, desk: Desk) -> Report:
+        """Whatever happens, there is a report."""
+        if is_late(self.row, switchboard.settings):
+            return Report("failed", "too_late")
+        try:
+            return await self._conduct(switchboard, carrier, desk)
+        except AntiphonError as error:
+            return Report("failed", "forbidden", summary=str(error))
+        except asyncio.CancelledError:
+            return Report("failed", "shutdown")
+        except Exception:
+            log.exception("%s failed", self.row.id)
+            return Report("failed", "error")
+        finally:
+            desk.live.pop(self.row.id, None)
+
+    async def _conduct(self, switchboard: Switchboard, carrier: Carrier, desk: Desk) -> Report:
+        row, progress, request, settings = self.row, self.progress, self.row.request, switchboard.settings
+        # The rules may have changed since the call was placed.
+        target = await asyncio.to_thread(destination, request["to"], settings, by_hand=row.by_hand)
+        if self._stopped:
+            return Report("failed", self._stopped)
+        line = await carrier.dial(target, ring_for=settings.ring_for)
+        call = self._call = call_on(line, {"to": target}, row.id)
+        if self._stopped:
+            call.end(self._stopped)
+        call.subscribe(progress.read)
+        line.watchers.append(progress.line_moved)
+        progress.line_moved(line.state)
+        errand = ErrandCall(
+            switchboard, call, line, Errand(request["goal"], request["context"], request["fields"])
+        )
+        desk.live[row.id] = LiveCall(call, progress, line, errand)
+        cap = asyncio.get_running_loop().call_later(settings.max_outbound_seconds, self.stop, "time_limit")
+        try:
+            return await errand.run()
+        finally:
+            cap.cancel()

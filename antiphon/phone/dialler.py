@@ -1,0 +1,221 @@
+"""The telephone of one worker: it takes orders, dials those that are due, and answers the line."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
+from contextlib import AbstractContextManager, ExitStack, aclosing, asynccontextmanager, suppress
+from functools import partial
+from typing import Any, Protocol
+
+import sqlalchemy as sql
+from sqlalchemy.exc import SQLAlchemyError
+
+from antiphon.errors import AntiphonError, first_line
+from antiphon.events import CallEnded
+from antiphon.phone.attempt import Attempt
+from antiphon.phone.carriers import Carriers, open_carrier
+from antiphon.phone.desk import Desk
+from antiphon.phone.destinations import destination
+from antiphon.phone.placed import CANCELLED, CUT, Description, Order, PlacedCalls, ending
+from antiphon.phone.progress import Progress, Update
+from antiphon.phone.tools import diallers
+from antiphon.phone.webhooks import Webhooks
+from antiphon.pipeline.call import Call
+from antiphon.pipeline.switchboard import Switchboard, Unavailable
+from antiphon.transport.line import Line
+
+log = logging.getLogger(__name__)
+
+BEAT = 1.0
+SWEEP = 5.0
+TO_WIND_UP = 5.0
+
+
+class Ledger(Protocol):
+    """What the dialler needs of the call records."""
+
+    engine: sql.Engine
+
+    def holding(self, call_id: str) -> AbstractContextManager[None]: ...
+
+
+class Dialler:
+    carrier: Carriers
+
+    def __init__(self, switchboard: Switchboard, records: Ledger) -> None:
+        self.settings, self.desk = switchboard.settings, Desk(switchboard)
+        self.placed = PlacedCalls(records.engine, self.settings)
+        self._switchboard, self._records = switchboard, records
+        self._webhooks = Webhooks(self.settings.webhook_secret)
+        self._webhooks.check(self.settings.webhook)
+        self._own: set[str] = set()
+        self._attempts: dict[str, Attempt] = {}  # claimed, and not yet written back
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._turn = asyncio.Lock()  # at the database, so that what is here and what is there agree
+        self._news = asyncio.Event()
+        self._open = False
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        async with open_carrier(self.settings, self._ring) as self.carrier:
+            self._open = True
+            self._spawn(self._keep_time())
+            try:
+                yield
+            finally:
+                self._open = False
+                self._news.set()
+                await self._wind_up()
+
+    def follow(self, call: Call) -> None:
+        """Every call can be watched, and its tools can use the telephone."""
+
+        def leave(event: object) -> None:
+            if isinstance(event, CallEnded):
+                diallers.pop(call.id, None)
+
+        diallers[call.id] = self
+        call.subscribe(leave)
+        self.desk.follow(call)
+
+    async def place(
+        self, order: Order, key: str | None, *, by_hand: bool = False
+    ) -> tuple[Description, bool]:
+        """The call, and whether it is new. One that is due, and has room, is dialled before this returns."""
+        self._switchboard.check_ready()
+        if not self._open:
+            raise Unavailable("The telephone is still warming up")
+        if self.settings.mode != "cascade" and self.settings.fallback != "cascade":
+            raise AntiphonError("Outbound calls use the cascade: set fallback=cascade")
+        target = await asyncio.to_thread(destination, order.to, self.settings, by_hand=by_hand)
+        self.carrier.check(target)
+        self._webhooks.check(order.webhook)
+        order = order.model_copy(update={"to": target})
+        async with self._turn:
+            call, is_new = await asyncio.to_thread(self.placed.add, order, key, by_hand=by_hand)
+        if self.settings.only_own_calls:
+            self._own.add(call["id"])
+        with suppress(SQLAlchemyError):  # it is stored, so it will be dialled
+            await asyncio.shield(self._spawn(self._dial_due()))
+        if attempt := self._attempts.get(call["id"]):
+            call |= {"status": attempt.progress.status, "attempts": attempt.row.attempts}
+        return call, is_new
+
+    async def hang_up(self, call_id: str) -> bool:
+        """Ends a live call, or cancels one that is still to come. False if there is neither here."""
+        if (live := self.desk.live.get(call_id)) and not live.errand:
+            live.call.end("cancelled")
+            return True
+        async with self._turn:
+            if attempt := self._attempts.get(call_id):
+                attempt.stop("cancelled")
+                return True
+            rows = await asyncio.to_thread(self.placed.cancel, call_id)
+        for row in rows:
+            self._announce(row, {"type": "ended", **ending(row, CANCELLED)})
+        return bool(rows)
+
+    async def updates(self, call_id: str) -> AsyncGenerator[Update, None]:
+        """Until the call has ended, or has been dialled by another worker."""
+        told: Update = {}
+        while self._open:
+            if not (live := self._attempts.get(call_id) or self.desk.live.get(call_id)):
+                async with self._turn:  # so that it is not found between being claimed and being dialled
+                    live = self._attempts.get(call_id)
+                    call = await asyncio.to_thread(self.placed.describe, call_id)
+            if live:
+                async with aclosing(live.progress.follow()) as updates:
+                    async for told in updates:
+                        yield told
+            elif not call:
+                return
+            elif (call["status"], call["attempts"]) != (told.get("type"), told.get("attempts")):
+                yield (told := {"type": call["status"], **call})
+            if told["type"] != "scheduled":
+                return
+            await asyncio.sleep(BEAT / 2)
+
+    async def _wind_up(self) -> None:
+        for attempt in self._attempts.values():
+            attempt.stop("shutdown")
+        for live in self.desk.live.values():
+            live.call.end("shutdown")
+        while self._tasks:  # a call that has to be cancelled still gets time to write down its result
+            _, late = await asyncio.wait(self._tasks, timeout=TO_WIND_UP)
+            for task in late:
+                task.cancel()
+        await self._webhooks.close()
+
+    def _ring(self, line: Line) -> bool:
+        if self.settings.only_own_calls or not self._open:
+            return False
+        try:
+            self._spawn(self.desk.pick_up(line, self._switchboard.admit()))
+        except Unavailable:
+            return False
+        return True
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _keep_time(self) -> None:
+        clock, next_sweep, failing = asyncio.get_running_loop().time, 0.0, False
+        while self._open:
+            self._news.clear()
+            try:
+                async with self._turn:  # or a status could land on the next attempt, at another worker
+                    if statuses := {key: attempt.progress.status for key, attempt in self._attempts.items()}:
+                        await asyncio.to_thread(self.placed.renew, statuses)
+                if failing:  # the other workers must have time to show that they are alive
+                    next_sweep, failing = clock() + SWEEP, False
+                if clock() >= next_sweep:
+                    next_sweep = clock() + SWEEP
+                    for row in await asyncio.to_thread(self.placed.sweep):
+                        self._announce(row, {"type": "ended", **ending(row, CUT)})
+                await self._dial_due()
+            except SQLAlchemyError as error:
+                if not failing:
+                    log.error("No call can be dialled while the database is away: %s", first_line(error))
+                failing = True
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), BEAT)
+
+    async def _dial_due(self) -> None:
+        async with self._turn:
+            among = [*self._own] if self.settings.only_own_calls else None
+            for call_id in await asyncio.to_thread(self.placed.due, among):
+                if not self._open or len(self._attempts) >= self.settings.max_outbound_calls:
+                    return
+                with suppress(Unavailable), self._switchboard.admit() as exits:
+                    if row := await asyncio.to_thread(self.placed.claim, call_id):
+                        exits.enter_context(self._records.holding(call_id))
+                        attempt = Attempt(row, Progress(call_id, partial(self._announce, row)))
+                        self._attempts[call_id] = attempt
+                        self._spawn(self._see_through(attempt, exits.pop_all()))
+
+    async def _see_through(self, attempt: Attempt, exits: ExitStack) -> None:
+        row, progress = attempt.row, attempt.progress
+        with exits:
+            report = await attempt.run(self._switchboard, self.carrier, self.desk)
+            result = {"type": "ended", **ending(row, report)}
+            while True:
+                try:
+                    async with self._turn:
+                        again = attempt.is_worth_another(report)
+                        retry = await asyncio.to_thread(self.placed.retry, row) if again else None
+                        if not retry:
+                            await asyncio.to_thread(self.placed.finish, row, report)
+                        del self._attempts[row.id]
+                    break
+                except SQLAlchemyError:
+                    if not again:
+                        progress.close(result)  # its owner need not wait for the database
+                    await asyncio.sleep(BEAT)
+            progress.close({"type": "scheduled", **retry, "reason": report.reason} if retry else result)
+
+    def _announce(self, row: sql.Row[Any], update: Update) -> None:
+        self._webhooks.send(row.request["webhook"] or self.settings.webhook, update)
+        self._news.set()

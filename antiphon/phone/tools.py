@@ -1,0 +1,87 @@
+"""The tools that use the telephone."""
+
+import asyncio
+import re
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import AfterValidator
+
+from antiphon.errors import AntiphonError
+from antiphon.reasoning.tools import ToolContext, ToolError, tool
+
+if TYPE_CHECKING:
+    from antiphon.phone.dialler import Dialler
+
+REACHED = ("completed", "voicemail")
+
+diallers: dict[str, "Dialler"] = {}  # by the id of a live call
+
+
+class _Digits(str):
+    """Is read back digit by digit, and not as an amount."""
+
+    def __format__(self, spec: str) -> str:
+        return re.sub(r"(?<=\d)(?=\d)", " ", re.sub(r"(?<=\d)[\s().-]+(?=\d)", ", ", self))
+
+
+def _dialler(context: ToolContext) -> "Dialler":
+    if not (dialler := diallers.get(context.call.id)):
+        raise ToolError("I have no telephone here.")
+    return dialler
+
+
+@tool(confirm="Shall I call {number}, with this goal: {goal}?", timeout=None)
+async def initiate_phone_call(
+    call: ToolContext, number: Annotated[str, AfterValidator(_Digits)], goal: str, context: str = ""
+) -> str:
+    """Phone someone for the caller, and report how it went. `context` is what the other side may need."""
+    from antiphon.phone.placed import Order
+
+    dialler = _dialler(call)
+    caller = dialler.desk.live[call.call.id].call
+    order = Order(to=number, goal=goal, context=context)
+    try:
+        placed, is_new = await dialler.place(order, call.idempotency_key)
+        while not is_new and placed.get("outcome", "completed") not in REACHED:  # "try them again"
+            placed, is_new = await dialler.place(order, f"after {placed['id']}")
+    except AntiphonError as error:
+        raise ToolError(f"I can't make that call: {error}.") from None
+    waits = (
+        asyncio.create_task(_result(dialler, placed["id"], call)),
+        asyncio.create_task(caller.ended.wait()),
+    )
+    try:
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        if not waits[0].done():
+            return f"The caller left, and the phone call {placed['id']} goes on."
+        result = waits[0].result()
+    except asyncio.CancelledError:  # "cancel that"
+        await dialler.hang_up(placed["id"])
+        raise
+    finally:
+        for wait in waits:
+            wait.cancel()
+    reason = result["reason"].replace("_", " ")
+    if result["outcome"] not in REACHED:
+        raise ToolError(f"The call did not go through: {reason}.")
+    return str(result["summary"] or f"The call is over: {reason}.")
+
+
+async def _result(dialler: "Dialler", call_id: str, context: ToolContext) -> dict[str, Any]:
+    while True:
+        async for update in dialler.updates(call_id):
+            if update["type"] == "ended":
+                return update
+            if update["type"] in ("ringing", "connected", "on_hold", "needs_input"):
+                context.progress(None, update.get("text") or update["type"].replace("_", " "))
+        await asyncio.sleep(1)  # another worker has it
+
+
+@tool(timeout=90)
+async def transfer_to_person(context: ToolContext) -> None:
+    """Transfer the caller to a person."""
+    try:
+        await _dialler(context).desk.transfer(context.call.id)
+    except AntiphonError as error:
+        context.progress(None, str(error))  # for the operator: the caller has no use for the cause
+        raise ToolError("Sorry, I couldn't put you through to anyone.") from None
