@@ -3,6 +3,9 @@
 It uses real sockets, so a test that uses it runs on the real clock.
 """
 
+import asyncio
+import json
+import socket
 import tempfile
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -11,6 +14,7 @@ import httpx2
 import websockets
 from fakes import fake_models
 from fastapi import FastAPI
+from fastapi.routing import Mount, iter_route_contexts
 
 from antiphon import Agent
 from antiphon.pipeline.switchboard import Switchboard
@@ -46,3 +50,35 @@ async def app_server(models=None, agent=None, **settings):
                 httpx2.AsyncClient(base_url=url, headers=key, trust_env=False, timeout=30) as http,
             ):
                 yield AppServer(url, *parts, http)
+
+
+async def next_event(socket, kind, seen=None):
+    """Reads up to the next event of a kind. All that were read are added to `seen`."""
+    seen = [] if seen is None else seen
+    async with asyncio.timeout(60):
+        while True:
+            seen.append(json.loads(await socket.recv()))
+            if seen[-1]["type"] == kind:
+                return seen[-1]
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+def routes_of(app):
+    """The method, or "WEBSOCKET", and the path of each route."""
+    return sorted(
+        (method, route.path)
+        for route in iter_route_contexts(app.routes)
+        if not isinstance(route.original_route, Mount)
+        for method in route.methods or ["WEBSOCKET"]
+    )
+
+
+def free_udp_port():
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from antiphon.cli import options
+from antiphon.logs import configure_logs
 
 
 def serve(
@@ -50,6 +51,7 @@ def serve(
     )
     from antiphon.server import serving
 
+    configure_logs(settings.log_format, settings.log_level)
     with serving.listen(settings) as listener:
         url = serving.url_of(settings, listener)
         typer.echo("Loading the models. The first run downloads them.", err=True)

@@ -31,7 +31,7 @@ async def time_kept(call: Call, cast: Cast, closing: asyncio.Event) -> AsyncIter
         stopping.append(call.tasks.create_task(call.stop_mode()))
         await asyncio.wait(stopping, timeout=1)
         try:
-            await asyncio.wait_for(_say(call, cast, cast.lexicon.lines[reason]), LONGEST_GOODBYE)
+            await asyncio.wait_for(say(call, cast, cast.lexicon.lines[reason]), LONGEST_GOODBYE)
         except Exception as error:  # the voice may be the user's own object
             log.warning("%s ends without its goodbye: %s", call.id, first_line(error))
         call.end(reason)
@@ -45,7 +45,7 @@ async def time_kept(call: Call, cast: Cast, closing: asyncio.Event) -> AsyncIter
         await asyncio.gather(keeper, *stopping, return_exceptions=True)
 
 
-async def _say(call: Call, cast: Cast, text: str) -> None:
+async def say(call: Call, cast: Cast, text: str) -> None:
     track, item_id, played = Track(REPLY), new_id("item"), asyncio.Event()
 
     def read(event: Event) -> None:

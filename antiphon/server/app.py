@@ -3,24 +3,29 @@
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, HTTPConnection
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from antiphon.errors import AntiphonError
-from antiphon.events import Notice
+from antiphon.phone.dialler import Dialler
 from antiphon.pipeline.switchboard import Switchboard, Unavailable
 from antiphon.server.access import Access, refusal
-from antiphon.server.client_events import OutsideEvent
 from antiphon.server.client_secrets import secret_routes
+from antiphon.server.forwarding import Forwarding
+from antiphon.server.monitoring import Monitor
+from antiphon.server.phone_routes import phone_routes
 from antiphon.server.realtime import describe
 from antiphon.server.realtime_routes import realtime_routes
+from antiphon.server.records import Records
+from antiphon.server.records.routes import record_routes
+from antiphon.server.switchboard_routes import switchboard_routes
 from antiphon.server.tokens import Tokens
 from antiphon.transport.ice import NoFreePort
 
@@ -31,13 +36,15 @@ PAGE_HEADERS = {
 }
 
 
-def create_app(switchboard: Switchboard) -> FastAPI:
+def create_app(switchboard: Switchboard, dialler: Dialler, records: Records, monitor: Monitor) -> FastAPI:
     settings = switchboard.settings
     tokens = Tokens(settings.api_key)
     app = FastAPI(openapi_url=None)
+    # A request passes these from the last to the first.
+    app.add_middleware(Forwarding, records=records)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=settings.max_body_bytes)
     app.add_middleware(Access, settings=settings, tokens=tokens)
-    if settings.allowed_origins:  # outermost, since a browser's preflight carries no key
+    if settings.allowed_origins:  # a browser's preflight carries no key
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.allowed_origins,
@@ -49,32 +56,16 @@ def create_app(switchboard: Switchboard) -> FastAPI:
         app.add_exception_handler(kind, _refuse)
 
     app.mount("/page", _Pages(directory=PAGE))
+    app.include_router(switchboard_routes(switchboard))
     app.include_router(secret_routes(tokens, settings.media_network))
     app.include_router(realtime_routes(switchboard))
+    app.include_router(phone_routes(dialler))
+    app.include_router(record_routes(records))
+    app.include_router(monitor.routes())
 
     @app.get("/")
     async def page() -> Response:
         return FileResponse(PAGE / "index.html", headers=PAGE_HEADERS)
-
-    @app.get("/healthz")
-    async def health() -> Response:
-        return JSONResponse({"status": "ok"})
-
-    @app.get("/readyz")
-    async def readiness() -> Response:
-        switchboard.check_ready()
-        return JSONResponse({"status": "ready"})
-
-    @app.post("/v1/calls/{call_id}/events")
-    async def push_event(call_id: str, request: Request) -> Response:
-        event = OutsideEvent.model_validate_json(await request.body())
-        if not (call := switchboard.calls.get(call_id)):
-            return refusal(404, f"There is no live call {call_id}")
-        try:
-            call.notify(Notice(call.clock(), **event.model_dump()))
-        except AntiphonError as error:
-            return refusal(429, str(error))
-        return JSONResponse({"status": "accepted"}, 202)
 
     return app
 

@@ -13,10 +13,15 @@ from fastapi import FastAPI
 from antiphon.agent import Agent
 from antiphon.errors import AntiphonError, first_line
 from antiphon.models.registry import Models
+from antiphon.phone.dialler import Dialler
+from antiphon.pipeline.call import Call
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.server.access import is_loopback
 from antiphon.server.app import create_app
+from antiphon.server.forwarding import worker_url
+from antiphon.server.monitoring import Monitor
 from antiphon.server.records import Records
+from antiphon.server.twilio import twilio_routes
 from antiphon.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -37,10 +42,11 @@ def listen(settings: Settings) -> socket.socket:
         ) from None
 
 
-def url_of(settings: Settings, listener: socket.socket) -> str:
+def url_of(settings: Settings, listener: socket.socket | int) -> str:
+    port = listener if isinstance(listener, int) else listener.getsockname()[1]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     address = f"[{host}]" if ":" in host else host
-    return f"{'https' if settings.tls_cert else 'http'}://{address}:{listener.getsockname()[1]}"
+    return f"{'https' if settings.tls_cert else 'http'}://{address}:{port}"
 
 
 async def serve(
@@ -72,14 +78,24 @@ async def running(
 ) -> AsyncIterator[tuple[Switchboard, FastAPI]]:
     """The whole server, ready for calls, for the length of the block."""
     async with contextlib.AsyncExitStack() as exits:
-        records = exits.enter_context(contextlib.closing(Records(settings.data_dir)))
-        switchboard = Switchboard(agent, settings, records.follow)
-        app = create_app(switchboard)
+        records = exits.enter_context(contextlib.closing(Records(settings, worker_url(settings, listener))))
+        monitor = exits.enter_context(contextlib.closing(Monitor(settings, records)))
+
+        def follow(call: Call) -> None:
+            for follower in monitor, records, dialler:
+                follower.follow(call)
+
+        switchboard = Switchboard(agent, settings, follow)
+        dialler = Dialler(switchboard, records)
+        app = create_app(switchboard, dialler, records, monitor)
         server = _Server(_configure(app, settings))
         serving = asyncio.create_task(server.serve([listener]))
         try:
             await exits.enter_async_context(switchboard.open(models))
-            yield switchboard, app
+            async with dialler.open():  # it closes first, so that event streams get their last event
+                if dialler.carrier.twilio:
+                    app.include_router(twilio_routes(dialler.carrier.twilio))
+                yield switchboard, app
         finally:  # calls end before their models do
             server.should_exit = True
             await serving
@@ -91,6 +107,7 @@ def _configure(app: FastAPI, settings: Settings) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
         log_config=None,
+        log_level="warning",  # below this it writes out requests, and their keys
         access_log=False,
         ssl_certfile=settings.tls_cert and settings.tls_cert.expanduser(),
         ssl_keyfile=settings.tls_key and settings.tls_key.expanduser(),

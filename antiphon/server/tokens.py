@@ -40,8 +40,9 @@ class Tokens:
         return PREFIX + sealed.decode().rstrip("=")  # a WebSocket subprotocol cannot hold "="
 
     def open(self, text: str) -> Token:
+        sealed = text.removeprefix(PREFIX).encode()
+        sealed += b"=" * (-len(sealed) % 4)
         try:
-            sealed = text.removeprefix(PREFIX).encode() + b"=="
             token = Token(**json.loads(zlib.decompress(self._fernet.decrypt(sealed))))
         except InvalidToken:
             raise AntiphonError("The token is not one of this server's") from None
