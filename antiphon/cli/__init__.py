@@ -1,12 +1,12 @@
 """The `antiphon` command. Each command imports what it needs when it runs, so that the rest start fast."""
 
-import logging
 import sys
 
 import typer
 
-from antiphon.cli import bench, models, say, serve, talk, trace, voices
+from antiphon.cli import bench, call, calls, models, say, serve, talk, trace, voices
 from antiphon.errors import AntiphonError
+from antiphon.logs import configure_logs
 
 app = typer.Typer(
     help="A real-time, full-duplex voice agent server.",
@@ -14,14 +14,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, talk.talk, say.say, trace.trace, bench.bench):
+for command in (serve.serve, talk.talk, call.call, say.say, trace.trace, bench.bench):
     app.command()(command)
+app.add_typer(calls.app, name="calls")
 app.add_typer(models.app, name="models")
 app.add_typer(voices.voices, name="voices")
 
 
 def main() -> None:
-    logging.basicConfig(format="%(levelname)s: %(message)s")
+    configure_logs()
     try:
         app(prog_name="antiphon")
     except AntiphonError as error:

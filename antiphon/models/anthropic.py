@@ -60,6 +60,7 @@ class AnthropicModel:
                     for tool in request.tools
                 ]
                 or anthropic.omit,
+                tool_choice={"type": "any"} if request.must_call else anthropic.omit,
                 max_tokens=request.max_tokens,
                 stream=True,
             ) as events:

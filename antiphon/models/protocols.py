@@ -58,12 +58,20 @@ class Thinking:
     text: str
 
 
+@dataclass(frozen=True, eq=False)
+class Sound:
+    """A piece of a model's own speech, at 24 kHz."""
+
+    audio: Audio
+
+
 @dataclass(frozen=True)
 class Message:
     role: Literal["system", "user", "assistant", "tool"]
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    audio: bytes = b""  # a WAV file of a user's turn, for a model that hears; it stands in for `content`
 
 
 @dataclass(frozen=True)
@@ -74,9 +82,11 @@ class Request:
     tools: tuple[ToolSpec, ...] = ()
     grammar: str | None = None  # GBNF, only for a model that is `constrained`
     max_tokens: int = 150
+    must_call: bool = False  # the answer has to be a call of one of `tools`
+    voiced: bool = False  # asks a model that can speak for `Sound` beside its text
 
 
-Delta = str | Thinking | ToolCall
+Delta = str | Thinking | ToolCall | Sound
 
 
 class LanguageModel(Protocol):

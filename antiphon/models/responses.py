@@ -44,6 +44,7 @@ class ResponsesModel:
                 model=self.model,
                 input=[item for message in without_prefill(request.messages) for item in _items(message)],
                 tools=[_tool(tool) for tool in request.tools] or openai.omit,
+                tool_choice="required" if request.must_call else openai.omit,
                 max_output_tokens=max(request.max_tokens, LOWEST_CAP),
                 store=False,
                 stream=True,

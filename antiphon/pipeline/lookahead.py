@@ -41,7 +41,7 @@ class Lookahead:
     def prefill(self, words: str = "") -> None:
         """Has the model read the history and these words. Only the latest request is kept."""
         self._next_words = words
-        if self._prefilled and not (self._prefilling or self._scoring):
+        if self._prefilled and not (self._prefilling or self._scoring or self._talker.resting):
             self.stop()
             self._prefilling, self._next_words = True, words
             self._task = self._call.tasks.create_task(self._prefill())
@@ -78,7 +78,9 @@ class Lookahead:
         finished = 0.5
         if not self._models.talker_is_local:
             words = _spliced(self._read, words)
-        if self._models.scorer:
+        if self._talker.resting:
+            finished = 0.99
+        elif self._models.scorer:
             with suppress(ModelError):
                 request = local_view(self._talker.request(words), self._models)
                 finished = await self._models.scorer.score(request, audio)

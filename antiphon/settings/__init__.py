@@ -103,9 +103,13 @@ def load_settings(flags: Mapping[str, Any], agent: object = None) -> Settings:
         return Settings.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise AntiphonError(
-            f"Bad setting {problem['loc'][0]}={problem['input']!r}: {problem['msg']}"
-        ) from None
+        message = problem["msg"].removeprefix("Value error, ")
+        if not problem["loc"]:
+            raise AntiphonError(message) from None
+        name = str(problem["loc"][0])
+        secret = "Secret" in str(Settings.model_fields[name].annotation)
+        given = "" if secret else f"={problem['input']!r}"
+        raise AntiphonError(f"Bad setting {name}{given}: {message}") from None
 
 
 def _read_file() -> dict[str, Any]:
