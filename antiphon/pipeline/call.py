@@ -96,6 +96,9 @@ class Call:
         finally:
             self._undelivered.clear()
 
+    def obeys(self, command: Event) -> bool:
+        return self._mode is None or type(command) in self._mode.obeys
+
     def hear(self, audio: Audio) -> None:
         if self._mode:
             self._mode.hear(audio)

@@ -1,0 +1,122 @@
+"""An errand's narrow jobs for a model: saying why we call, choosing in a menu, and reporting.
+
+A small local model writes under a grammar, and whatever any model writes is checked against its sources.
+"""
+
+import asyncio
+import json
+import re
+from contextlib import aclosing
+
+from antiphon.errors import first_line
+from antiphon.events import Failed
+from antiphon.models.protocols import Message, Request
+from antiphon.phone.cues import Option, likeness, sentences
+from antiphon.phone.errand import Errand
+from antiphon.pipeline.call import Call
+from antiphon.pipeline.cast import Cast
+from antiphon.reasoning.script import without_markers
+from antiphon.voice.lexicon import split_words
+
+DEADLINE = 60.0
+LONGEST_TRANSCRIPT = 4000  # characters
+NONE = "None of these"
+PURPOSE = (
+    "Say in one short sentence why you are calling, for a client's errand. Leave out private instructions."
+)
+CHOICE = (
+    "You are calling a phone menu. Reply with the one option that best fits the errand, and nothing else."
+)
+REPORT = "You read the transcript of a phone call, and answer questions about it from the transcript alone."
+MET = "Did the other side do or tell what the errand asks for? Answer yes or no."
+SUMMARY = "Say in one short sentence what came of the call."
+PURPOSE_EXAMPLES = (
+    "Book me a table for two on Saturday. Take Sunday if you must.",
+    "I'm calling to book a table for two on Saturday.",
+    "Is my bike ready?",
+    "I'm calling to ask whether their bike is ready.",
+)
+CHOICE_EXAMPLES = (
+    "Options:\n- To rent a car\n- For lost property\n- For jobs\nErrand: Ask if they found my hat",
+    "For lost property",
+)
+
+
+def grounded(text: str, source: str) -> bool:
+    """Whether most of its longer words, and all of its numbers, are in the source."""
+    known = {word[:5] for word in split_words(source)}
+    found = [word[:5] in known for word in split_words(text) if len(word) > 3]
+    return 2 * sum(found) >= len(found) and set(re.findall(r"\d+", text)) <= set(re.findall(r"\d+", source))
+
+
+class Adviser:
+    def __init__(self, call: Call, cast: Cast) -> None:
+        self._call, self._models, self._lines = call, cast.models, cast.lexicon.lines
+        self._english = cast.settings.language == "en"
+
+    def plain_purpose(self, goal: str) -> str:
+        return self._lines["request"].format(goal=without_markers("".join(sentences(goal)[:1])))
+
+    async def purpose(self, goal: str) -> str:
+        lead = self._lines["purpose"]
+        examples = PURPOSE_EXAMPLES if self._english else ()
+        grammar = f'root ::= {json.dumps(lead, ensure_ascii=False)} " " [^\\n.]+ "."'
+        said = await self._ask(f'{PURPOSE} Begin with "{lead}".', *examples, goal, grammar=grammar)
+        rest = said.removeprefix(lead)
+        if rest != said and said.endswith(".") and grounded(rest, f"{goal} their whether about"):
+            return without_markers(said)
+        return self.plain_purpose(goal)
+
+    async def choose(self, options: list[Option], need: str) -> Option | None:
+        labels = [*(option.label for option in options), NONE]
+        question = "\n- ".join(["Options:", *labels]) + f"\nErrand: {need}"
+        grammar = "root ::= " + " | ".join(json.dumps(label, ensure_ascii=False) for label in labels)
+        said = await self._ask(CHOICE, *CHOICE_EXAMPLES, question, grammar=grammar)
+        best, score = max(enumerate(likeness(said, label) for label in labels), key=lambda pair: pair[1])
+        return options[best] if score and best < len(options) else None
+
+    async def report(
+        self, errand: Errand, transcript: list[tuple[str, str]]
+    ) -> tuple[bool, str, dict[str, str | None]]:
+        """Whether the goal was met, a summary, and the fields. One growing prompt keeps the model's cache."""
+        said = "\n".join(
+            f"{'Caller' if who == 'agent' else 'Other side'}: {text}" for who, text in transcript
+        )
+        said = said[-LONGEST_TRANSCRIPT:]
+        turns: list[str] = []
+
+        async def ask(question: str, grammar: str) -> str:
+            turns.append(question)
+            turns.append(await self._ask(REPORT, *turns, grammar=f"root ::= {grammar}"))
+            return turns[-1]
+
+        opening = f"The caller's errand: {errand.goal}\n\nTranscript:\n{said}\n\n"
+        summary = await ask(f"{opening}{SUMMARY} {self._lines['language']}".strip(), r"[A-Z¿¡] [^\n]+")
+        fields: dict[str, str | None] = dict.fromkeys(errand.fields)
+        if not summary:
+            return False, "", fields
+        met = split_words(await ask(MET, '"Yes" | "No"'))[:1] == ["yes"]
+        for name, description in errand.fields.items():
+            question = f"Give only this value, or unknown if it was not said: {description or name}"
+            value = (await ask(question, r"[^\n]+")).strip('". ')
+            if value and "unknown" not in split_words(value):
+                fields[name] = value if not self._models.talker_is_local or grounded(value, said) else None
+        return met, summary, fields
+
+    async def _ask(self, system: str, *turns: str, grammar: str) -> str:
+        """The model's reply to alternating turns; empty if it fails."""
+        models, call = self._models, self._call
+        messages = [Message("assistant" if index % 2 else "user", text) for index, text in enumerate(turns)]
+        role = "reasoner" if models.reasoner else "talker"
+        request = Request((Message("system", system), *messages), role, call.id, (), grammar, 100)  # type: ignore[arg-type]
+        try:
+            async with (
+                asyncio.timeout(DEADLINE),
+                aclosing((models.reasoner or models.talker).stream(request)) as deltas,
+            ):
+                return "".join([delta async for delta in deltas if isinstance(delta, str)]).strip()
+        except Exception as error:  # the model may be the user's own object
+            if not call.ended.is_set():
+                why = "it took too long" if isinstance(error, TimeoutError) else first_line(error)
+                call.publish(Failed(call.clock(), f"The reasoner failed: {why}"))
+            return ""

@@ -1,0 +1,106 @@
+"""Conducts one outbound call, from the first ring to the report."""
+
+import asyncio
+from dataclasses import replace
+
+from antiphon.errors import AntiphonError
+from antiphon.phone.brief import Brief
+from antiphon.phone.dialogue import Dialogue
+from antiphon.phone.errand import Errand, OwnerAsked, Report
+from antiphon.phone.navigator import TICK
+from antiphon.phone.owner import Owner, checked_text
+from antiphon.pipeline.call import Call, Mode
+from antiphon.pipeline.cascade import Cascade
+from antiphon.pipeline.cast import Cast
+from antiphon.pipeline.switchboard import Switchboard
+from antiphon.transport.line import Line, Outcome
+
+LAST_WORD = 0.4  # seconds for our last sound to cross the line
+LONGEST_ANNOUNCEMENT = 10.0
+ENDINGS: dict[str, tuple[Outcome, str]] = {
+    "message_left": ("voicemail", "Voicemail answered, and a message was left."),
+    "message_cut": ("voicemail", "Voicemail answered, and cut the message short."),
+    "mailbox_full": ("voicemail", "Voicemail answered, but takes no messages."),
+    "hold_budget": ("failed", "Nobody came to the phone within the hold budget."),
+    "menu_loop": ("failed", "The menus went round in a circle."),
+    "not_in_service": ("failed", "An announcement said that the call cannot be put through."),
+    "error": ("failed", "The call broke off with an error."),
+}
+
+
+class ErrandCall:
+    def __init__(self, switchboard: Switchboard, call: Call, line: Line, errand: Errand) -> None:
+        self._switchboard, self._call, self._line, self._errand = switchboard, call, line, errand
+        self._owner = Owner(call, switchboard.settings)
+        self._dialogue: Dialogue | None = None
+
+    @property
+    def question(self) -> OwnerAsked | None:
+        return self._owner.question
+
+    async def run(self) -> Report:
+        """However the call goes, the line is hung up and there is a report."""
+        call, problem = self._call, ""
+        try:
+            async with self._switchboard.answer(call, self._make_mode):
+                await call.ended.wait()
+                await asyncio.sleep(LAST_WORD * self._line.answered)
+                await self._line.hang_up()
+        except AntiphonError as error:
+            call.end("error")
+            problem = str(error)
+        finally:
+            await self._line.hang_up()
+        return await self._report(problem)
+
+    def answer(self, question_id: str, text: str) -> None:
+        self._owner.answer(question_id, text)
+
+    def steer(self, text: str) -> None:
+        self._live().steer(checked_text(text, "An instruction"))
+
+    async def transfer(self, target: str) -> None:
+        """If it is refused, raises AntiphonError, and the agent goes on with the call."""
+        dialogue = self._live()
+        if not self._line.answered:
+            raise AntiphonError("The call is not connected")
+        if to_a_person := dialogue.navigator.answerer == "person":
+            remark, since = dialogue.say(self._brief.line("transferring")), self._call.clock()
+            while not remark.settled and self._call.clock() - since < LONGEST_ANNOUNCEMENT:  # noqa: ASYNC110
+                await asyncio.sleep(TICK)
+            remark.settled = True
+        try:
+            await self._line.transfer(target)
+        except AntiphonError:
+            if to_a_person and not self._call.ended.is_set():
+                dialogue.say(self._brief.line("not_transferred"))
+            raise
+
+    def _live(self) -> Dialogue:
+        if not self._dialogue or self._call.ended.is_set():
+            raise AntiphonError("The call is not in progress")
+        return self._dialogue
+
+    def _make_mode(self, call: Call, cast: Cast) -> Mode:
+        cast = replace(cast, agent=replace(cast.agent, greeting=None))
+        self._brief = Brief(self._errand, call, cast)
+        self._dialogue = Dialogue(call, cast, self._line, self._brief, self._owner)
+        return Cascade(call, cast, self._dialogue)
+
+    async def _report(self, problem: str) -> Report:
+        call, end, dialogue = self._call, self._line.end, self._dialogue
+        assert end
+        reason = call.info.end_reason
+        outcome, summary = ENDINGS.get(reason, (end.outcome, end.detail))
+        if outcome == "completed" and dialogue and dialogue.navigator.answerer == "voicemail":
+            outcome, summary = ENDINGS["message_cut"]
+        transcript = [
+            ("agent" if who == "agent" else "them", call.secrets.mask(text))
+            for who, text in call.info.transcript
+        ]
+        met, fields = False, dict.fromkeys(self._errand.fields)
+        if dialogue and dialogue.reached_a_person and outcome != "voicemail":
+            met, written, fields = await self._brief.adviser.report(self._errand, transcript)
+            summary = f"{written} {summary}".strip() or "A person answered, but no summary could be written."
+        summary = problem or summary or f"Nobody was reached: {reason.replace('_', ' ')}."
+        return Report(outcome, reason, end.sip_code, met, summary, fields, tuple(transcript))
