@@ -16,6 +16,9 @@ from antiphon.bench.recording import AUDIBLE_DB, Recording, Span
 from antiphon.errors import AntiphonError, first_line
 from antiphon.voice.audio import FRAME_SECONDS, Audio, level_db
 
+FLUSHES = ("input_audio_buffer.speech_started", "output_audio_buffer.cleared")
+LONGEST_LEAD = 0.5  # seconds that a server which paces its audio may be ahead
+
 
 class CallFailed(AntiphonError):
     """The call could not be made, or broke off."""
@@ -34,6 +37,7 @@ class Caller:
 
     def __init__(self, url: str, transport: str | MakeLink, key: SecretStr | None = None) -> None:
         self.system = ""  # the name of what it is calling
+        self.calls_peer = False  # a peer's front takes no `response.cancel`, and sends no trace
         self.recording = Recording()
         self.echo: Echo | None = None
         self.worst_lag = 0.0  # how late a microphone frame has left, when the machine was busy
@@ -41,6 +45,7 @@ class Caller:
         self._link = link(url, self._hear, self._note, key)
         self._began = time.monotonic()
         self._tasks: list[asyncio.Task[None]] = []
+        self._held_end: tuple[asyncio.TimerHandle, Message] | None = None
 
     @property
     def now(self) -> float:
@@ -59,6 +64,12 @@ class Caller:
         await self._link.send({"type": "conversation.item.create", "item": item})
         await self._link.send({"type": "response.create"})
         return typed
+
+    async def instruct(self, instructions: str) -> None:
+        """A stock server has no agent of its own, and sends no transcripts unless it is asked."""
+        audio = {"input": {"transcription": {"model": "whisper-1"}}}
+        session = {"type": "realtime", "instructions": instructions, "audio": audio}
+        await self._link.send({"type": "session.update", "session": session})
 
     async def cancel_reply(self) -> None:
         await self._link.send({"type": "response.cancel"})
@@ -102,9 +113,22 @@ class Caller:
             self.recording.heard.play(audio, self.now)
 
     def _note(self, event: Message) -> None:
+        buffered = 0 if self._link.continuous else self.recording.heard.busy_until - self.now
+        if event["type"] == "response.done" and buffered > LONGEST_LEAD:
+            # A stock server sends an answer faster than it plays. To a caller, it ends when it has played.
+            self._end_reply()
+            self._held_end = asyncio.get_running_loop().call_later(buffered, self._end_reply), event
+            return
         self.recording.note(event, self.now)
-        if event["type"] == "input_audio_buffer.speech_started" and not self._link.continuous:
+        if event["type"] in FLUSHES and buffered > 0:
             self.recording.heard.drop_buffered(self.now)
+            self._end_reply(status="cancelled")
+
+    def _end_reply(self, **changes: str) -> None:
+        if self._held_end:
+            (timer, event), self._held_end = self._held_end, None
+            timer.cancel()
+            self.recording.note(event | {"response": event["response"] | changes}, self.now)
 
     async def _stream_microphone(self) -> None:
         first = round(self.now, 3)  # whole milliseconds are whole samples

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import sys
 import time
 import wave
 from collections.abc import Awaitable, Callable, Sequence
@@ -11,22 +12,38 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Protocol, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import numpy as np
+import psutil
 from pydantic import SecretStr
 from rich.console import Console
 
 from antiphon.bench import synthetic
 from antiphon.bench.caller import Caller, CallFailed, call
 from antiphon.bench.corpus import Kind, Sample, load_corpus
-from antiphon.bench.launcher import Launcher, Server, System, go_quiet
+from antiphon.bench.launcher import Launcher, Server, System, cpu_seconds, go_quiet
+from antiphon.bench.peers.lineup import PEERS, Lineup
 from antiphon.bench.report import Result, Row, ms
 from antiphon.errors import AntiphonError
+from antiphon.settings import load_settings
 from antiphon.voice.audio import RATE, to_pcm16
 
 OURS = "antiphon"
 INSTRUCTIONS = "You are a helpful voice assistant at a coffee shop. Keep your answers short."
+PROVIDER = System(
+    "provider",
+    command=(
+        sys.executable,
+        "-m",
+        "uvicorn",
+        "--factory",
+        "antiphon.bench.provider:make_app",
+        "--port",
+        "{port}",
+    ),
+    variables={"UVICORN_ACCESS_LOG": "false", "UVICORN_HOST": "127.0.0.1"},
+)
 
 AGENT_FILE = """\
 from antiphon import Agent
@@ -53,7 +70,7 @@ C = TypeVar("C", bound=Case)
 class Options:
     corpus: Path | None = None
     urls: tuple[str, ...] = ()
-    transports: tuple[str, ...] = ("ws",)
+    transports: tuple[str, ...] = ()
     clips: int | None = None
     stand_ins: bool = False
     baseline: bool = True
@@ -61,6 +78,8 @@ class Options:
     modes: tuple[str, ...] = ()
     peers: tuple[str, ...] = ()
     key_variables: tuple[str, ...] = ()  # one for each URL
+    calls: int | None = None
+    without: tuple[str, ...] = ()
 
     @property
     def url(self) -> str | None:
@@ -68,13 +87,14 @@ class Options:
 
     @property
     def transport(self) -> str:
-        return self.transports[0]
+        return self.transports[0] if self.transports else "ws"
 
 
 class Bench:
     def __init__(self, options: Options, folder: Path, progress: Console) -> None:
         self.options, self.folder, self.progress = options, folder, progress
         self.launcher = Launcher(folder)
+        self.lineup = Lineup(options.peers, folder, INSTRUCTIONS)
         self.results: dict[str, Result] = {}
         self.scenario = ""
         self.interrupted = False
@@ -116,16 +136,23 @@ class Bench:
         plain = [self._in_mode(mode, mode) for mode in modes]
         # An agent has one greeting, so it takes a second server. The plain one stays up for later trials.
         greeters = [self._in_mode(mode, f"{mode}_asks", greeting) for mode in modes if greeting]
-        up = {server.name: server for server in await self._launch(*plain, *greeters, *beside)}
+        peers = await self.peers(PROVIDER if options.stand_ins else None, "/instant")
+        up = {server.name: server for server in await self._launch(*plain, *greeters, *beside, *peers)}
         ours = [replace(up[f"{mode}_asks" if greeting else mode], name=mode) for mode in modes]
-        several = len(options.transports) > 1
+        transports, query = options.transports or ("ws",), f"?greeting={quote(greeting)}" if greeting else ""
         return [
-            replace(
-                server, name=f"{server.name} {transport}" if several else server.name, transport=transport
-            )
-            for server in ours + self._given()
-            for transport in options.transports
-        ] + [up[system.name] for system in beside]
+            *(
+                replace(server, name=server.name + f" {way}" * (len(transports) > 1), transport=way)
+                for server in ours + self._given()
+                for way in transports
+            ),
+            *(up[system.name] for system in beside),
+            *(replace(up[peer.name], url=up[peer.name].url + query) for peer in peers),
+        ]
+
+    async def peers(self, provider: System | None, path: str, *, asr: bool = True) -> list[System]:
+        with self.progress.status("Preparing the peers. The first time, this installs them"):
+            return await self.lineup.systems(provider, path, asr)
 
     def _in_mode(self, mode: str, name: str, greeting: str | None = None) -> System:
         return self.system(name, greeting=greeting)
@@ -145,9 +172,23 @@ class Bench:
     async def _launch(self, *systems: System) -> list[Server]:
         if self.interrupted:
             return [Server(system.name, "") for system in systems]
-        with self.progress.status(f"Starting {', '.join(system.name for system in systems)}"):
+        new = [system.name for system in systems if system.name not in self.launcher.running]
+        with self.progress.status(f"Starting {', '.join(new)}"):
             programs = await self.launcher.only(*systems)
-        return [Server(program.name, program.url, program, self.options.transport) for program in programs]
+        servers, key = [], load_settings({}).api_key
+        for program in programs:
+            name = program.system.name
+            peer = name in PEERS
+            servers.append(
+                Server(name, program.url, program, "ws" if peer else self.options.transport, key, peer)
+            )
+            if peer and not program.calls:
+                # Antiphon caches its prompt as it starts. A peer gets one call that is not counted.
+                async with call(program.url) as caller:
+                    await caller.reply_start(await caller.type("Hello."), timeout=120)
+                program.calls += 1
+        await go_quiet()
+        return servers
 
     async def trials(
         self, servers: Sequence[Server], cases: Sequence[C], trial: Callable[[Caller, C], Awaitable[Row]]
@@ -162,9 +203,12 @@ class Bench:
             for index, case in enumerate([] if self.interrupted else cases):
                 self._rounds += 1
                 for server in servers[:: -1 if index % 2 else 1]:
-                    row = {"system": server.name, "clip": case.name, "synthetic": case.synthetic}
+                    row: Row = {"system": server.name, "clip": case.name, "synthetic": case.synthetic}
                     first = server.process is not None and server.process.calls == 0
+                    waiting = _waiting(servers, server)
+                    idled, since = cpu_seconds(waiting), time.monotonic()
                     outcome = await self._trial(server, case, trial)
+                    row["waiting_cpu"] = round((cpu_seconds(waiting) - idled) / (time.monotonic() - since), 4)
                     rows.append(row | {"round": self._rounds, "first_call": first} | outcome)
                     left = (time.monotonic() - began) / len(rows) * (total - len(rows))
                     self._note(rows[-1], outcome, f"{index + 1}/{len(cases)} ({left:.0f} s left)")
@@ -182,8 +226,10 @@ class Bench:
     async def _trial(self, server: Server, case: C, trial: Callable[[Caller, C], Awaitable[Row]]) -> Row:
         self._calls += 1
         async with call(server.url, server.transport, server.key) as caller:
-            caller.system = server.name
+            caller.system, caller.calls_peer = server.name, server.peer
             try:
+                if not server.process and not caller.recording.is_antiphon():
+                    await caller.instruct(INSTRUCTIONS)
                 # Someone else's agent may greet us unasked.
                 if not server.process and await caller.reply_start(0, timeout=1.5):
                     await caller.reply_end(0)
@@ -191,7 +237,7 @@ class Bench:
                 row = await trial(caller, case)
             except CallFailed as error:
                 row = {"failure": str(error)}
-        errors = [event.body["error"]["message"] for event in caller.recording.events("error")]
+        errors = [event.body["error"].get("message") for event in caller.recording.events("error")]
         row |= {"caller_lag_ms": ms(caller.worst_lag), "errors": errors or None}
         if self.options.out:
             name = re.sub(r"[^\w.-]+", "-", server.name)
@@ -204,19 +250,29 @@ class Bench:
 
     async def hear_question(self, caller: Caller, question: str) -> None:
         """Listens to the question that the agent greets us with. Someone else's agent is told to ask it."""
-        since = await caller.type(f"Say only this: {question}") if self.options.url else 0
+        since = await caller.type(f"Say only this: {question}") if self._is_given(caller) else 0
         if not await caller.reply_end(since):
             raise CallFailed("The agent did not ask its question")
         await caller.listen_until(caller.now + 0.3)
 
     async def let_it_decide(self, caller: Caller, last_sound: float) -> None:
         """Waits until the server has made up its mind about a sound, as far as a caller can tell."""
-        await caller.listen_until(last_sound + (4 if self.options.url else 1.2))
+        await caller.listen_until(last_sound + (4 if self._is_given(caller) else 1.2))
         await caller.until(lambda: caller.recording.floor() in ("nobody", "agent"), 6)
+
+    def _is_given(self, caller: Caller) -> bool:
+        own = caller.calls_peer or caller.system.partition(" ")[0] in self.options.modes
+        return bool(self.options.urls) and not own
 
     def needs_own_servers(self) -> None:
         if self.options.url:
             raise AntiphonError(f"`{self.scenario}` starts servers of its own, so it cannot take --url")
+
+
+def _waiting(servers: Sequence[Server], busy: Server) -> list[psutil.Process]:
+    """The processes of the systems whose turn it is not."""
+    programs = {server.url: server.process for server in servers if server.process is not busy.process}
+    return [process for program in programs.values() if program for process in program.tree()]
 
 
 def _save(caller: Caller, stem: Path) -> None:

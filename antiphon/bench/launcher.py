@@ -34,7 +34,7 @@ class System:
 class Program:
     """A system that is running."""
 
-    name: str
+    system: System
     url: str
     child: asyncio.subprocess.Process
     ready_seconds: float | None = None
@@ -43,13 +43,16 @@ class Program:
 
     def tree(self) -> list[psutil.Process]:
         if self.child.returncode is not None:
-            raise AntiphonError(f"The {self.name} server exited with status {self.child.returncode}")
+            raise AntiphonError(f"The {self.system.name} server has exited ({self.child.returncode})")
         root = psutil.Process(self.child.pid)
         return [root, *root.children(recursive=True)]
 
+    def resident_bytes(self) -> int:
+        return sum(process.memory_info().rss for process in self.tree())
+
     def weigh(self) -> float:
         with suppress(psutil.NoSuchProcess):
-            self.resident_gb = max(self.resident_gb, sum(p.memory_info().rss for p in self.tree()) / 1e9)
+            self.resident_gb = max(self.resident_gb, self.resident_bytes() / 1e9)
         return self.resident_gb
 
     async def stop(self) -> None:
@@ -72,6 +75,7 @@ class Server:
     process: Program | None = None  # None for a server that someone else started
     transport: str | MakeLink = "ws"
     key: SecretStr | None = None
+    peer: bool = False
 
 
 class Launcher:
@@ -84,8 +88,9 @@ class Launcher:
 
     async def only(self, *systems: System) -> list[Program]:
         """Has exactly these systems up. They start one at a time, so that each start is timed alone."""
-        wanted = {each.name for system in systems for each in (system, system.upstream) if each}
-        await asyncio.gather(*(self.running.pop(name).stop() for name in self.running.keys() - wanted))
+        wanted = [*systems, *(system.upstream for system in systems)]
+        unwanted = [name for name, program in self.running.items() if program.system not in wanted]
+        await asyncio.gather(*(self.running.pop(name).stop() for name in unwanted))
         return [await self._up(system) for system in systems]
 
     async def _up(self, system: System) -> Program:
@@ -107,7 +112,7 @@ class Launcher:
             child = await asyncio.create_subprocess_exec(
                 *command, env=variables, stdout=output, stderr=output
             )
-        program = self.running[system.name] = Program(system.name, f"http://127.0.0.1:{port}", child)
+        program = self.running[system.name] = Program(system, f"http://127.0.0.1:{port}", child)
         # There is no deadline, because a first run downloads the models.
         while not await asyncio.to_thread(_is_ready, program.url):
             if child.returncode is not None:

@@ -45,7 +45,7 @@ class WebSocketLink:
 
     def __init__(self, url: str, on_audio: OnAudio, on_event: OnEvent, key: SecretStr | None = None) -> None:
         self._url, self._on_audio, self._on_event = _route(url, "/v1/realtime"), on_audio, on_event
-        self._headers = _authorisation(key)
+        self._headers = authorisation(key)
         self._socket: ClientConnection | None = None
 
     async def open(self) -> None:
@@ -65,13 +65,24 @@ class WebSocketLink:
             else:
                 self._on_event(event)
 
-    async def send_audio(self, frame: Audio) -> None:
+    @staticmethod
+    def encode(frame: Audio) -> str:
         audio = base64.b64encode(to_pcm16(frame)).decode()
-        await self.send({"type": "input_audio_buffer.append", "audio": audio})
+        return json.dumps({"type": "input_audio_buffer.append", "audio": audio})
+
+    async def send_audio(self, frame: Audio) -> None:
+        await self.send_encoded(self.encode(frame))
 
     async def send(self, event: Message) -> None:
+        await self.send_encoded(json.dumps(event))
+
+    async def send_encoded(self, message: str) -> None:
         assert self._socket
-        await self._socket.send(json.dumps(event))
+        await self._socket.send(message)
+
+    async def vanish(self) -> None:
+        assert self._socket
+        self._socket.transport.abort()
 
     async def close(self) -> None:
         if self._socket:
@@ -109,7 +120,7 @@ class WebRTCLink:
 
     def __init__(self, url: str, on_audio: OnAudio, on_event: OnEvent, key: SecretStr | None = None) -> None:
         self._url, self._on_audio = _route(url, "/v1/realtime/calls"), on_audio
-        self._headers = {"Content-Type": "application/sdp"} | _authorisation(key)
+        self._headers = {"Content-Type": "application/sdp"} | authorisation(key)
         on_loopback = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
         self._peer = peer_connection("127.0.0.1" if on_loopback else "0.0.0.0")
         self._microphone = Microphone()
@@ -141,6 +152,10 @@ class WebRTCLink:
     async def send(self, event: Message) -> None:
         self._channel.send(json.dumps(event))
 
+    async def vanish(self) -> None:
+        """Closes the sockets first, so that no goodbye can be sent."""
+        await self._receiver.transport.transport.stop()
+
     async def close(self) -> None:
         await self._peer.close()
 
@@ -152,7 +167,7 @@ def _route(url: str, path: str) -> str:
     return f"{root}{path}?{query}{'&' * bool(query)}antiphon=1"
 
 
-def _authorisation(key: SecretStr | None) -> dict[str, str]:
+def authorisation(key: SecretStr | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
 
 

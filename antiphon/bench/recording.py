@@ -119,7 +119,7 @@ class Recording:
         return [
             event.body["transcript"].strip()
             for event in self.events("conversation.item.input_audio_transcription.completed", since)
-            if event.body["item_id"] not in withdrawn and event.body["transcript"].strip()
+            if event.body.get("item_id") not in withdrawn and event.body["transcript"].strip()
         ]
 
     def caption(self, start: float = 0.0, end: float = float("inf")) -> str:
@@ -130,6 +130,11 @@ class Recording:
     def outcome(self, since: float = 0.0) -> str | None:
         """The status of the first reply to end, such as `completed` or `cancelled`."""
         return next((e.body["response"]["status"] for e in self.events("response.done", since)), None)
+
+    def is_antiphon(self) -> bool:
+        return any(
+            e.body.get("session", {}).get("model") == "antiphon" for e in self.events("session.created")
+        )
 
     def floor(self) -> str:
         changes = self.events("antiphon.floor")

@@ -17,6 +17,7 @@ from antiphon.bench.stats import Row, column, ms, percent, percentile, where
 __all__ = ["Figure", "Result", "Row", "column", "ms", "percent", "percentile", "where"]
 
 SERIAL = "serial"
+FAILED = "Calls that failed"
 COLOURS = {"met": "green", "missed": "red", "ahead": "green", "behind": "red"}
 
 
@@ -46,10 +47,10 @@ class Figure:
         return None
 
     def lead_over(self, other: float, share: float = 0.05) -> float:
-        """By how much it is better than `other`, or 0 within a share of it, 2 points or 20 ms."""
+        """By how much it is better than `other`, or 0 within a share of itself, 2 points or 20 ms."""
         assert self.value is not None
         lead = self.value - other if self.better == "higher" else other - self.value
-        margin = 2 if self.unit == "%" else max(share * abs(other), 20 * (self.unit == "ms"))
+        margin = 2 if self.unit == "%" else max(share * abs(self.value), 20 * (self.unit == "ms"))
         return lead if abs(lead) > margin else 0
 
     @property

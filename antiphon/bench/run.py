@@ -1,38 +1,66 @@
 """Runs scenarios one after another, and reports them."""
 
+import asyncio
 import json
 import os
 import platform
+import re
+import signal
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from statistics import mean
 
 import psutil
 from rich.console import Console
 
-from antiphon.bench import report
+from antiphon.bench import html_report, report
 from antiphon.bench.harness import Bench, Options
-from antiphon.bench.report import Figure, Result, Row
-from antiphon.bench.scenarios import noise, overlap, patience, reply, tasks
+from antiphon.bench.peers.lineup import REQUIREMENTS
+from antiphon.bench.report import FAILED, Figure, Result, Row, column
+from antiphon.bench.scenarios import (
+    ablation,
+    hosted,
+    lastword,
+    load,
+    noise,
+    overlap,
+    patience,
+    reply,
+    selfcheck,
+    soak,
+    tasks,
+)
 from antiphon.errors import AntiphonError, first_line
+from antiphon.models.worker import usable_cores
+from antiphon.settings import load_settings
 
 # They always run in this order, which restarts the fewest servers and gives `reply` a fresh one.
 SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
+    "selfcheck": selfcheck.selfcheck,
     "reply": reply.reply,
+    "lastword": lastword.lastword,
     "hesitation": patience.hesitation,
-    "dictation": patience.dictation,
     "bargein": overlap.bargein,
     "overlap": overlap.overlap,
-    "echo": overlap.echo,
+    "dictation": patience.dictation,
     "noise": noise.noise,
+    "echo": overlap.echo,
+    "ablation": ablation.ablation,
+    "capacity": load.capacity,
+    "hosted": hosted.hosted,
+    "load": load.load,
+    "soak": soak.soak,
     "overhead": reply.overhead,
     "curve": patience.curve,
     "routing": tasks.routing,
     "tasks": tasks.tasks,
 }
+SECRETS = ("KEY", "TOKEN", "SECRET", "PASS", "URL", "DATABASE", "AUTH")
 PACKAGES = ["antiphon", "faster-whisper", "ctranslate2", "xllamacpp", "piper-tts", "onnxruntime", "aiortc"]
 
 
@@ -50,22 +78,44 @@ async def run(names: list[str], options: Options, tables: Console, progress: Con
     with tempfile.TemporaryDirectory(prefix="antiphon-bench-") as scratch:
         bench = Bench(options, options.out or Path(scratch), progress)
         try:
-            for name in sorted(set(names), key=known.index):
-                bench.scenario = name
-                everything["scenarios"][name] = await (_speech if name == "speech" else _calls)(bench, tables)
-                everything["servers"] = [
-                    {
-                        "name": server.name,
-                        "ready_seconds": server.ready_seconds,
-                        "resident_gb": server.resident_gb,
-                    }
-                    for server in bench.launcher.launched
-                ]
-                if options.out:  # after each scenario, so that an interrupted run keeps what it finished
-                    (options.out / "bench.json").write_text(to_json(everything), encoding="utf-8")
+            with _stopping_on_sigterm():
+                for name in sorted(set(names), key=known.index):
+                    bench.scenario = name
+                    everything["scenarios"][name] = await (_speech if name == "speech" else _calls)(
+                        bench, tables
+                    )
+                    everything["servers"] = [
+                        {
+                            "name": p.system.name,
+                            "ready_seconds": p.ready_seconds,
+                            "resident_gb": p.resident_gb,
+                        }
+                        for p in bench.launcher.launched
+                    ]
+                    everything["interrupted"] = bench.interrupted
+                    if options.out:  # after each scenario, so that an interrupted run keeps what it finished
+                        (options.out / "bench.json").write_text(to_json(everything), encoding="utf-8")
+                        html_report.write(everything, options.out / "report.html")
+                    if bench.interrupted:
+                        break
+        except asyncio.CancelledError:
+            everything["interrupted"] = True
         finally:
             await bench.launcher.only()
+            await bench.lineup.close()
     return everything
+
+
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """As on Ctrl-C, so that a CI job's time limit leaves a report and no servers."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task
+    before = signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def to_json(everything: Row) -> str:
@@ -76,16 +126,22 @@ async def _calls(bench: Bench, tables: Console) -> Row:
     result = bench.results[bench.scenario] = await SCENARIOS[bench.scenario](bench)
     # A call that broke off is in no other figure, so it must show here.
     if failed := sum("failure" in row for row in result.trials):
-        result.figures.append(Figure("Calls that failed", failed, at_most=0))
+        result.figures.append(Figure(FAILED, failed, at_most=0))
     synthetic = sum(row["synthetic"] for row in result.trials)
-    result.notes.append(f"{len(result.trials)} calls, {synthetic} of them with synthetic clips.")
+    result.notes.append(f"{len(result.trials)} trials, {synthetic} of them with synthetic clips.")
+    if any(waiting := column(result.trials, "waiting_cpu")):
+        result.notes.append(
+            f"The systems whose turn it was not used {mean(waiting):.1%} of a core between them."
+        )
+    if bench.interrupted:
+        result.notes.append("The run was interrupted, so these are only the trials that it had finished.")
+    result.subject = result.trials[0].get("system", "") if result.trials else ""
     report.show(bench.scenario, result, tables)
     return result.to_json()
 
 
 async def _speech(bench: Bench, tables: Console) -> Row:
     from antiphon.bench import speech
-    from antiphon.settings import load_settings
 
     await bench.launcher.only()
     figures: Row = await speech.run(load_settings({}), bench.options.out)
@@ -94,19 +150,38 @@ async def _speech(bench: Bench, tables: Console) -> Row:
 
 
 def _circumstances(options: Options) -> Row:
+    settings, urls = (
+        load_settings({}),
+        [url.partition("?")[0] for url in options.urls],
+    )  # a query may hold a key
+    pins = [
+        pin.split("==") for peer, pins in REQUIREMENTS.items() if peer in str(options.peers) for pin in pins
+    ]
     return {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "options": asdict(options),
+        "options": asdict(options)
+        | {"urls": urls, "url": (urls and urls[0]) or None, "transport": options.transport},
         "settings": {
             name: value
             for name, value in os.environ.items()
-            if name.startswith("ANTIPHON_") and not any(s in name for s in ("KEY", "TOKEN", "SECRET", "URL"))
+            if name.startswith("ANTIPHON_") and not any(secret in name for secret in SECRETS)
         },
+        "models": {"asr": settings.asr, "talker": settings.talker, "tts": settings.voice},
         "hardware": {
             "system": platform.platform(),
-            "processor": platform.processor() or platform.machine(),
+            "processor": _processor(),
             "cores": psutil.cpu_count(),
+            "usable_cores": usable_cores(),
             "memory_gb": round(psutil.virtual_memory().total / 1e9, 1),
         },
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
+        "versions": {"python": platform.python_version()}
+        | {name: version(name) for name in PACKAGES}
+        | dict(pin for pin in pins if len(pin) == 2),
     }
+
+
+def _processor() -> str:
+    """On Linux, `platform` gives only the architecture."""
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    return model[1] if model else platform.processor() or platform.machine()

@@ -1,6 +1,7 @@
 """Models with a known delay, or none. The bench's agent files load them, inside the server."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any
 
@@ -13,6 +14,7 @@ from antiphon.voice.phrases import Phrase, Term
 from antiphon.voice.speech import Clip, Word
 
 ASR_DELAY, TALKER_DELAY, TTS_DELAY = 0.1, 0.2, 0.1
+TOKENS_PER_SECOND = 100
 AGENT_VOICE = "en_US-kristin-medium"
 
 # Typed to get any talker going, for about 6 s and for over 10 s.
@@ -27,6 +29,22 @@ ANSWERS = {
         "We roast them until they turn brown and grind them just before we brew each cup."
     ),
 }
+
+
+def answer_to(asked: str) -> str:
+    return next((answer for question, answer in ANSWERS.items() if question in asked), USUAL_ANSWER)
+
+
+def tokens(text: str) -> list[str]:
+    return re.findall(r"\s*(?:\w+|\S)", text)
+
+
+def phrase_of(text: str) -> Phrase:
+    return Phrase(tuple(Term(word, word) for word in text.split()))
+
+
+def from_settings() -> dict[str, Any]:
+    return {}
 
 
 def instant() -> dict[str, Any]:
@@ -49,8 +67,7 @@ class ScriptedTalker:
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
         await asyncio.sleep(self._delay)
-        asked = request.messages[-1].content
-        yield next((answer for question, answer in ANSWERS.items() if question in asked), USUAL_ANSWER)
+        yield answer_to(request.messages[-1].content)
 
 
 class DelayedTone:
@@ -74,20 +91,20 @@ class RecordedVoice:
         from antiphon.models.piper_engine import PiperEngine  # here, to keep it out of the caller's process
 
         self._piper = PiperEngine(fetch_piper(AGENT_VOICE), threads=1)
-        self._answers = [
-            self._piper.say(Phrase(tuple(Term(word, word) for word in answer.split())))
-            for answer in [USUAL_ANSWER, *ANSWERS.values()]
-        ]
+        self._answers = [self._piper.say(phrase_of(answer)) for answer in [USUAL_ANSWER, *ANSWERS.values()]]
 
     async def speak(self, phrases: AsyncIterator[Phrase]) -> AsyncGenerator[Clip, None]:
         async for phrase in phrases:
-            # Fixed lines, such as the greeting, are not in the script.
-            yield self._excerpt(phrase) or await asyncio.to_thread(self._piper.say, phrase)
+            yield await self.say(phrase)
+
+    async def say(self, phrase: Phrase) -> Clip:
+        # Fixed lines, such as the greeting, are not in the script.
+        return self._excerpt(phrase) or await asyncio.to_thread(self._piper.say, phrase)
 
     def _excerpt(self, phrase: Phrase) -> Clip | None:
-        wanted = [term.written.strip() for term in phrase.terms]
+        wanted = [term.written.strip(" ,.") for term in phrase.terms]
         for answer in self._answers:
-            script = [word.text for word in answer.words]
+            script = [word.text.strip(" ,.") for word in answer.words]
             starts = [0.0, *(word.start for word in answer.words[1:]), answer.seconds]
             for first in range(len(script)):
                 if script[first : first + len(wanted)] == wanted:

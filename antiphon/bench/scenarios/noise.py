@@ -1,12 +1,14 @@
 """`noise`: sounds without words must make no turn, while short and odd phrases still do."""
 
+import math
+from functools import partial
 from pathlib import Path
 
 from antiphon.bench import synthetic
 from antiphon.bench.caller import Caller
 from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import Bench
-from antiphon.bench.report import Figure, Result, Row, percent
+from antiphon.bench.report import Figure, Result, Row, percent, side_by_side
 from antiphon.bench.words import digits, words
 from antiphon.voice.audio import RATE, read_audio
 
@@ -15,8 +17,9 @@ QUESTION = "Would you like anything else?"
 
 
 async def noise(bench: Bench) -> Result:
-    noises, music = bench.clips("noise"), _hold_music()[: bench.options.clips]
-    voices = range(min(bench.options.clips or 3, 3))
+    noises, music = bench.clips("noise"), _hold_music()
+    share = math.ceil(len(noises) / 3) if bench.options.clips else None  # fewer of these in a short run
+    music, voices = music[:share], range(3)[:share]
     thanks = [synthetic.phrase("Thank you.", index) for index in voices]
     fives = [synthetic.phrase("Five, five, five, five.", index) for index in voices]
     noes = [synthetic.quiet_no(index) for index in voices]
@@ -32,23 +35,33 @@ async def noise(bench: Bench) -> Result:
         await bench.hear_question(caller, QUESTION)
         return await play(caller, sample)
 
-    plain, asking = await bench.servers(bench.system(), bench.system("asks_more", greeting=QUESTION))
-    noisy, musical = await bench.trials([plain], noises, play), await bench.trials([plain], music, play)
-    figures = [Figure("False turns on noise", percent(noisy, "turn"), "%", at_most=3)]
+    def false_turns(name: str, rows: list[Row]) -> list[Figure]:
+        return [Figure(f"False turns on {name}", percent(rows, "turn"), "%", at_most=3)]
+
+    def true_turns(name: str, rows: list[Row]) -> list[Figure]:
+        return [
+            Figure(f"{name} makes a turn", percent(rows, "turn"), "%", at_least=100),
+            Figure("  with the right words", percent(rows, "right"), "%", better="higher"),
+        ]
+
+    plain = await bench.contenders()
+    noisy, musical = await bench.trials(plain, noises, play), await bench.trials(plain, music, play)
+    figures = side_by_side(noisy, partial(false_turns, "noise"))
     if music:
-        figures.append(Figure("False turns on hold music", percent(musical, "turn"), "%", at_most=3))
+        figures += side_by_side(musical, partial(false_turns, "hold music"))
     rows = noisy + musical
-    for name, server, clips, trial, said in [
-        ('"Thank you"', plain, thanks, play, "thank you"),
-        ('"Five five five five"', plain, fives, play, "five five five five"),
-        ('A quiet "no"', asking, noes, answer, "no"),
+    for name, greeting, clips, said in [
+        ('"Thank you"', None, thanks, "thank you"),
+        ('"Five five five five"', None, fives, "five five five five"),
+        ('A quiet "no"', QUESTION, noes, "no"),
     ]:
-        controls = await bench.trials([server], clips, trial)
+        controls = await bench.trials(
+            await bench.contenders(greeting=greeting), clips, answer if greeting else play
+        )
         for row in controls:
             heard = row.get("heard", "")
             row["right"] = words(heard) == words(said) or digits(heard) == digits(said) != ""
-        figures.append(Figure(f"{name} makes a turn", percent(controls, "turn"), "%", at_least=100))
-        figures.append(Figure("  with the right words", percent(controls, "right"), "%"))
+        figures += side_by_side(controls, partial(true_turns, name))
         rows += controls
     notes = (
         [] if music else [f"No hold music was played: {MUSIC} is empty (Debian: asterisk-moh-opsound-wav)."]

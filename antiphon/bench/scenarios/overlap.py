@@ -1,6 +1,7 @@
 """Sound over the agent's answer: `bargein` must end it; `overlap` and `echo` must not."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from antiphon.bench.caller import Caller, CallFailed, Echo
 from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import Bench
 from antiphon.bench.recording import AUDIBLE_DB, Recording, longest_pause
-from antiphon.bench.report import Figure, Result, Row, column, ms, percent, percentile
+from antiphon.bench.report import Figure, Result, Row, column, ms, percent, percentile, side_by_side
 from antiphon.bench.stand_ins import LONG_QUESTION, SHORT_QUESTION
 
 BACKCHANNELS = ["I see.", "Okay.", "Yeah.", "Uh-huh.", "Right."]  # Piper cannot hum an "mm-hm"
@@ -40,17 +41,20 @@ def _stops(count: int) -> list[Sample]:
 
 async def bargein(bench: Bench) -> Result:
     orders, stops = bench.clips("request", 10), _stops(bench.options.clips or 20)
-    servers = await bench.servers(bench.system())
+    servers = await bench.contenders()
     ordered = await bench.trials(servers, orders, _interrupt)
     stopped = await bench.trials(servers, stops, _interrupt)
-    figures = []
-    for name, rows, least in ("An order", ordered, None), ('"Stop"', stopped, 95):
-        figures += [
+
+    def yielding(name: str, least: float | None, rows: list[Row]) -> list[Figure]:
+        return [
             Figure(f"{name}: 12 dB quieter after, p50", percentile(rows, "quieter_ms"), "ms", at_most=200),
             Figure(f"{name}: silent after, p50", percentile(rows, "silent_ms"), "ms", at_most=450),
-            Figure(f"{name}: silent after, p95", percentile(rows, "silent_ms", 95), "ms"),
-            Figure(f"{name}: answers ended", percent(rows, "ended"), "%", at_least=least),
+            Figure(f"{name}: silent after, p95", percentile(rows, "silent_ms", 95), "ms", better="lower"),
+            Figure(f"{name}: answers ended", percent(rows, "ended"), "%", at_least=least, better="higher"),
         ]
+
+    figures = side_by_side(ordered, partial(yielding, "An order", None))
+    figures += side_by_side(stopped, partial(yielding, '"Stop"', 95))
     untimed = sum(row.get("quieter_ms", 0) is None for row in ordered + stopped)
     note = f"{untimed} trials met a pause of the agent's own, and are left out of the times."
     return Result(figures, ordered + stopped, [note])
@@ -83,7 +87,8 @@ async def overlap(bench: Bench) -> Result:
     async def over_answer(caller: Caller, sample: Sample, question: str) -> Row:
         start, first, last = await _speak_over(caller, question, sample)
         recording = caller.recording
-        await bench.let_it_decide(caller, last)
+        if not await caller.until(lambda: recording.outcome(start) == "cancelled", last + 1 - caller.now):
+            await bench.let_it_decide(caller, last)
         decided = caller.now
         await caller.until(lambda: recording.outcome(start) or recording.sounds(decided, caller.now), 5)
         return read_overlap(recording, start, first, decided, caller.now)
@@ -91,27 +96,33 @@ async def overlap(bench: Bench) -> Result:
     async def backchannel(caller: Caller, sample: Sample) -> Row:
         began = caller.now
         row = await over_answer(caller, sample, SHORT_QUESTION)
-        await caller.reply_end(began)
-        await bench.let_it_decide(caller, caller.now)
+        if row["goes_on"]:
+            await caller.reply_end(began)
+            await bench.let_it_decide(caller, caller.now)
         return row | _answers_after_the_first(caller.recording, began)
 
     async def noise(caller: Caller, sample: Sample) -> Row:
         return await over_answer(caller, sample, LONG_QUESTION)
 
-    servers = await bench.servers(bench.system())
+    def going_on(name: str, rows: list[Row]) -> list[Figure]:
+        return [
+            Figure(f"{name}: the same answer goes on", percent(rows, "goes_on"), "%", at_least=90),
+            Figure(f"{name}: hole p50", percentile(rows, "hole_ms"), "ms", at_most=700),
+            Figure(f"{name}: hole p95", percentile(rows, "hole_ms", 95), "ms", better="lower"),
+        ]
+
+    def afterwards(rows: list[Row]) -> list[Figure]:
+        answered = sum(row["answered"] for row in rows if row["goes_on"])
+        return [Figure("Backchannels answered afterwards", answered, at_most=0)]
+
+    servers = await bench.contenders()
     spoken, noisy = (
         await bench.trials(servers, words, backchannel),
         await bench.trials(servers, noises, noise),
     )
-    figures = []
-    for name, rows in ("Backchannels", spoken), ("Noises", noisy):
-        figures += [
-            Figure(f"{name}: the same answer goes on", percent(rows, "goes_on"), "%", at_least=90),
-            Figure(f"{name}: hole p50", percentile(rows, "hole_ms"), "ms", at_most=700),
-            Figure(f"{name}: hole p95", percentile(rows, "hole_ms", 95), "ms"),
-        ]
-    answered = sum(row["answered"] for row in spoken if row.get("goes_on"))
-    return Result([*figures, Figure("Backchannels answered afterwards", answered, at_most=0)], spoken + noisy)
+    figures = side_by_side(spoken, partial(going_on, "Backchannels"))
+    figures += side_by_side(noisy, partial(going_on, "Noises")) + side_by_side(spoken, afterwards)
+    return Result(figures, spoken + noisy)
 
 
 def read_overlap(recording: Recording, start: float, sound: float, decided: float, end: float) -> Row:

@@ -2,16 +2,16 @@
 
 from antiphon.bench.caller import Caller
 from antiphon.bench.corpus import Sample
-from antiphon.bench.harness import OURS, Bench
+from antiphon.bench.harness import Bench
 from antiphon.bench.pauses import with_hesitation
 from antiphon.bench.prepared import stock_words
-from antiphon.bench.report import Figure, Result, Row, percent, percentile, where
+from antiphon.bench.report import Figure, Result, Row, percent, percentile, side_by_side
 from antiphon.bench.scenarios.turn import take_turn
 from antiphon.bench.words import digits
 from antiphon.errors import AntiphonError
 
 QUESTION = "What is your ten-digit phone number?"
-UNASKED_CLIPS = 5
+UNASKED_ONE_IN = 4
 PATIENCES = ["0.25", "0.5", "1", "2"]
 TIMER_WAITS_MS = [200, 300, 400, 600, 800, 1000, 1200]
 CURVE_CLIPS = 15
@@ -20,12 +20,15 @@ CURVE_CLIPS = 15
 async def hesitation(bench: Bench) -> Result:
     orders = bench.clips("request")
     clips = _hesitant(bench, orders)
-    rows = await bench.trials(await bench.servers(bench.system()), clips, take_turn)
-    figures = [
-        Figure("One turn, with no cut-off", percent(rows, "one_turn"), "%", at_least=85),
-        Figure("Cut-offs", percent(rows, "cut_off"), "%"),
-        Figure("Gap p50", percentile(rows, "gap_ms"), "ms"),
-    ]
+    rows = await bench.trials(await bench.contenders(), clips, take_turn)
+    figures = side_by_side(
+        rows,
+        lambda rows: [
+            Figure("One turn, with no cut-off", percent(rows, "one_turn"), "%", at_least=85),
+            Figure("Cut-offs", percent(rows, "cut_off"), "%", better="lower"),
+            Figure("Gap p50", percentile(rows, "gap_ms"), "ms", better="lower"),
+        ],
+    )
     left_out = len(orders) - len(clips)
     note = f"Pauses are spliced at model-labelled word boundaries. {left_out} orders had no place for one."
     return Result(figures, rows, [note])
@@ -56,22 +59,29 @@ async def dictation(bench: Bench) -> Result:
         await bench.hear_question(caller, QUESTION)
         return await dictate(caller, sample)
 
-    plain, asking = await bench.servers(bench.system(), bench.system("asks_number", greeting=QUESTION))
-    asked = await bench.trials([asking], clips, answer)
-    unasked = await bench.trials([plain], clips[:: -(-len(clips) // UNASKED_CLIPS)], dictate)
-    replies = bench.results["reply"].trials if "reply" in bench.results else []
-    usual_gap, stock_right = percentile(where(replies, system=OURS), "gap_ms"), percent(asked, "stock_right")
-    figures = [
-        Figure("One turn, with no cut-off", percent(asked, "one_turn"), "%", at_least=90),
-        Figure(
-            "Gap after the last digit, p50", percentile(asked, "gap_ms"), "ms", usual_gap and usual_gap + 300
-        ),
-        Figure("All digits right", percent(asked, "right"), "%", at_least=stock_right),
-        Figure("  stock Whisper on the whole clip", stock_right, "%"),
-        Figure(f"Unasked ({len(unasked)} clips): one turn", percent(unasked, "one_turn"), "%"),
-        Figure("Unasked: gap p50", percentile(unasked, "gap_ms"), "ms"),
-        Figure("Unasked: all digits right", percent(unasked, "right"), "%"),
-    ]
+    asked = await bench.trials(await bench.contenders(greeting=QUESTION), clips, answer)
+    unasked = await bench.trials(await bench.contenders(), clips[::UNASKED_ONE_IN], dictate)
+    replies = bench.results["reply"].figures if "reply" in bench.results else []
+    usual_gap = next((figure.value for figure in replies if figure.name == "Gap p50"), None)
+
+    def when_asked(rows: list[Row]) -> list[Figure]:
+        gap, stock_right = percentile(rows, "gap_ms"), percent(rows, "stock_right")
+        return [
+            Figure("One turn, with no cut-off", percent(rows, "one_turn"), "%", at_least=90),
+            Figure("Gap after the last digit, p50", gap, "ms", usual_gap and usual_gap + 300, better="lower"),
+            Figure("All digits right", percent(rows, "right"), "%", at_least=stock_right),
+            Figure("  stock Whisper on the whole clip", stock_right, "%"),
+        ]
+
+    def when_unasked(rows: list[Row]) -> list[Figure]:
+        count = len(clips[::UNASKED_ONE_IN])
+        return [
+            Figure(f"Unasked ({count} clips): one turn", percent(rows, "one_turn"), "%", better="higher"),
+            Figure("Unasked: gap p50", percentile(rows, "gap_ms"), "ms", better="lower"),
+            Figure("Unasked: all digits right", percent(rows, "right"), "%", better="higher"),
+        ]
+
+    figures = side_by_side(asked, when_asked) + side_by_side(unasked, when_unasked)
     notes = [] if usual_gap else ["The gap's target is that of `reply` plus 300 ms: run the two together."]
     return Result(figures, asked + unasked, notes)
 

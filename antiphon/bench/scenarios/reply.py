@@ -7,22 +7,18 @@ import numpy as np
 from antiphon.bench import stand_ins, synthetic
 from antiphon.bench.caller import Caller
 from antiphon.bench.corpus import Sample
-from antiphon.bench.harness import OURS, Bench
+from antiphon.bench.harness import Bench
+from antiphon.bench.peers.lineup import BEST, PEERS
 from antiphon.bench.recording import STEP, levels_db
-from antiphon.bench.report import Figure, Result, Row, column, ms, percent, percentile, where
+from antiphon.bench.report import SERIAL, Figure, Result, by_system, ratio, side_by_side
 from antiphon.bench.scenarios.turn import stage_ms, take_turn
+from antiphon.bench.stats import Row, column, ms, percent, percentile, where
 from antiphon.bench.words import slot_words_heard
+from antiphon.settings.optimisations import OPTIMISATIONS
 from antiphon.voice.audio import RATE
 
-SERIAL = {
-    "ANTIPHON_FIXED_SILENCE": "0.6",
-    "ANTIPHON_TURN_SCORER": "none",
-    "ANTIPHON_SHORT_WINDOW": "false",
-    "ANTIPHON_PARTIALS": "false",
-    "ANTIPHON_PREFILL": "false",
-    "ANTIPHON_DRAFTS": "0",
-    "ANTIPHON_EARLY_PHRASE": "false",
-    "ANTIPHON_SCHEDULER": "false",
+SERIAL_CASCADE = {"ANTIPHON_FIXED_SILENCE": "0.6", "ANTIPHON_TURN_SCORER": "none"} | {
+    f"ANTIPHON_{name.upper()}": off for name, off in OPTIMISATIONS.items()
 }
 STAGES = [
     "end_of_turn",
@@ -36,55 +32,106 @@ STAGES = [
     "playout",
 ]
 LISTEN_SECONDS = 6
+PEERS_HEARD_OUT = 8  # one order in this many: only their holes need it, and it would add half to the run
 FIXED_SILENCE = 0.4
+LESS_ASR = "Gap less the final ASR pass, p50"
 
 
 async def reply(bench: Bench) -> Result:
     clips, options = bench.clips("request"), bench.options
-    systems = [bench.system()]
-    if options.baseline and not options.url:
-        systems.append(replace(bench.system("serial"), variables=SERIAL))
-    servers = await bench.servers(*systems)
-    rows = await bench.trials(servers, clips, _order)
-    ours, serial = where(rows, system=OURS), where(rows, system="serial")
+    serial = replace(bench.system(SERIAL), variables=SERIAL_CASCADE)
+    servers = await bench.contenders(*[serial] * (options.baseline and not options.url))
+    heard_out = {clip.name for clip in clips[::PEERS_HEARD_OUT]}
+
+    async def trial(caller: Caller, sample: Sample) -> Row:
+        brief = caller.calls_peer and sample.name not in heard_out
+        return await order(caller, sample, 0 if brief else LISTEN_SECONDS)
+
+    rows = await bench.trials(servers, clips, trial)
     real_models = not options.stand_ins
-
-    figures = []
-    for rank, most in (50, 0.42), (95, 0.5):
-        gap, theirs = percentile(ours, "gap_ms", rank), percentile(serial, "gap_ms", rank)
-        figures.append(Figure(f"Gap p{rank}", gap, "ms", baseline=theirs))
-        if theirs:
-            ratio = gap and gap / theirs
-            figures.append(
-                Figure("  as a share of the baseline", ratio, at_most=most if real_models else None)
-            )
-    mine, stock = _summary(ours), _summary(serial) if serial else {}
-    limits: dict[str, float] = {"Cut-offs": 3, "Unanswered": 0, "Longest hole p95": 400}
+    measured = {figure.name: figure for figure in side_by_side(rows, _summary)}
+    figures, notes = [measured.pop("Gaps timed")], []
+    for rank in 50, 95:
+        shares = gap_shares(rows, rank, notes)
+        figures += [
+            measured.pop(f"Gap p{rank}"),
+            *(f if real_models else replace(f, at_most=None) for f in shares),
+        ]
+    slots = measured["Slot words heard"]
+    floors = [value - 2 for name, value in slots.others.items() if name in PEERS and value is not None]
+    floors += [] if slots.baseline is None else [slots.baseline - 3]
+    measured[slots.name] = replace(slots, at_least=max(floors, default=None))
     if not real_models:
-        limits["Gap less the final ASR pass, p50"] = 350
-    for name, (value, unit) in mine.items():
-        theirs = stock[name][0] if name in stock else None
-        least = theirs - 3 if name == "Slot words heard" and theirs is not None else None
-        if value is not None:
-            figures.append(Figure(name, value, unit, limits.get(name), least, theirs))
-    if servers[0].process and real_models:
-        ready, memory = zip(
-            *[(s.process.ready_seconds, s.process.resident_gb) for s in servers if s.process], strict=True
-        )
-        figures.append(
-            Figure("Ready after", ready[0], "s", at_most=20, baseline=ready[1] if serial else None)
-        )
-        figures.append(Figure("Resident", memory[0], "GB", at_most=5, baseline=memory[1] if serial else None))
-    return Result(figures, rows, ["Stages are the server's own account. Their medians need not add up."])
+        measured[LESS_ASR] = replace(measured[LESS_ASR], at_most=350)
+    figures += [figure for figure in measured.values() if figure.value is not None]
+    programs = {server.name: server.process for server in servers if server.process}
+    if real_models and (ours := servers[0].process):
+        stock = programs.get(SERIAL)
+        figures += [
+            Figure("Ready after", ours.ready_seconds, "s", 20, baseline=stock and stock.ready_seconds),
+            Figure("Resident", ours.resident_gb, "GB", 5, baseline=stock and stock.resident_gb),
+        ]
+    if options.peers:
+        notes.append(f"The peers' holes are from {len(heard_out)} of the orders.")
+    return Result(
+        figures, rows, [*notes, "Stages are the server's own account. Their medians need not add up."]
+    )
 
 
-async def _order(caller: Caller, sample: Sample) -> Row:
-    row = await take_turn(caller, sample, LISTEN_SECONDS)
+def gap_shares(rows: list[Row], rank: int, notes: list[str]) -> list[Figure]:
+    """The first system's gap over each rival's. Of the peers, the one that flatters it least is taken."""
+    trials = by_system(rows)
+    ours, *rivals = [*trials] or [""]
+    groups = [
+        ("the baseline", [SERIAL], {50: 0.42, 95: 0.5}),
+        ("the better peer's defaults", [name for name in PEERS if BEST not in name], {50: 0.33, 95: 0.4}),
+        ("the better peer at its best", [name for name in PEERS if BEST in name], {50: 0.4}),
+        *((name, [name], {}) for name in rivals if name not in (SERIAL, *PEERS)),
+    ]
+    figures = []
+    for title, names, limits in groups:
+        shares = {
+            name: ratio(
+                f"  as a share of {title}", trials[ours], trials[name], "gap_ms", rank, limits.get(rank)
+            )
+            for name in names
+            if name in rivals
+        }
+        if shares:
+            better = max(shares, key=lambda name: shares[name].value or 0)
+            figures.append(replace(shares[better], better="lower"))
+            if len(shares) > 1:
+                notes.append(f"At p{rank}, {title} means {better}.")
+    return figures
+
+
+async def order(caller: Caller, sample: Sample, listen: float = 0.0) -> Row:
+    row = await take_turn(caller, sample, listen)
     heard, wanted = slot_words_heard(sample.slots, row["heard"])
     return row | {"slot_words": {"heard": heard, "wanted": wanted}}
 
 
-def _summary(rows: list[Row]) -> dict[str, tuple[float | None, str]]:
+def slot_words(rows: list[Row]) -> float | None:
+    heard, wanted = (sum(row["slot_words"][key] for row in rows) for key in ("heard", "wanted"))
+    return 100 * heard / wanted if wanted else None
+
+
+def wasted_tokens(rows: list[Row]) -> float | None:
+    wasted = [row["trace"]["wasted_tokens"] for row in rows if row["trace"]]
+    return round(float(np.mean(wasted)), 1) if wasted else None
+
+
+def gaps(rows: list[Row]) -> list[Figure]:
+    return [
+        Figure("Gaps timed", len(column(rows, "gap_ms"))),
+        Figure("Gap p50", percentile(rows, "gap_ms"), "ms", better="lower"),
+        Figure("Gap p95", percentile(rows, "gap_ms", 95), "ms", better="lower"),
+        Figure("Cut-offs", percent(rows, "cut_off"), "%", at_most=3),
+        Figure("Unanswered", sum(column(rows, "unanswered")), at_most=0),
+    ]
+
+
+def _summary(rows: list[Row]) -> list[Figure]:
     traced = [
         row["trace"]
         | {stage: stage_ms(row, stage) for stage in STAGES}
@@ -92,27 +139,24 @@ def _summary(rows: list[Row]) -> dict[str, tuple[float | None, str]]:
         for row in rows
         if row["trace"] and row["gap_ms"] is not None
     ]
-    heard, wanted = (sum(row["slot_words"][key] for row in rows) for key in ("heard", "wanted"))
-    wasted = column(traced, "wasted_tokens")
-    return {
-        "Gaps timed": (len(column(rows, "gap_ms")), ""),
-        "First turn after start-up": (percentile(where(rows, first_call=True), "gap_ms"), "ms"),
-        "Cut-offs": (percent(rows, "cut_off"), "%"),
-        "Taken whole, as one turn": (percent(rows, "one_turn"), "%"),
-        "Unanswered": (sum(column(rows, "unanswered")), ""),
-        "Longest hole p95": (percentile(rows, "hole_ms", 95), "ms"),
-        "Slot words heard": (100 * heard / wanted if wanted else None, "%"),
-        "Words before the first pause, p50": (percentile(rows, "opening_words"), ""),
-        "Gap less the final ASR pass, p50": (percentile(traced, "less_asr"), "ms"),
-        **{f"Stage {stage}, p50": (percentile(traced, stage), "ms") for stage in STAGES},
-        "Draft hits": (percent(traced, "draft_hit"), "%"),
-        "Wasted tokens a turn": (round(float(np.mean(wasted)), 1) if wasted else None, ""),
-    }
+    return [
+        *gaps(rows),
+        Figure("Taken whole, as one turn", percent(rows, "one_turn"), "%", better="higher"),
+        Figure("Longest hole p95", percentile(rows, "hole_ms", 95), "ms", at_most=400),
+        Figure("Slot words heard", slot_words(rows), "%", better="higher"),
+        Figure("Fillers, timed to the word after", sum(column(rows, "filler"))),
+        Figure("First turn after start-up", percentile(where(rows, first_call=True), "gap_ms"), "ms"),
+        Figure("Words before the first pause, p50", percentile(traced and rows, "opening_words")),
+        Figure(LESS_ASR, percentile(traced, "less_asr"), "ms"),
+        *(Figure(f"Stage {stage}, p50", percentile(traced, stage), "ms") for stage in STAGES),
+        Figure("Draft hits", percent(traced, "draft_hit"), "%"),
+        Figure("Wasted tokens a turn", wasted_tokens(rows)),
+    ]
 
 
 async def overhead(bench: Bench) -> Result:
     bench.needs_own_servers()
-    clips = [_ending_abruptly(clip) for clip in synthetic.corpus("request", bench.options.clips or 12)]
+    clips = [ending_abruptly(clip) for clip in synthetic.corpus("request", bench.options.clips or 12)]
     system = bench.system(
         "fixed_delays",
         models="fixed_delays",
@@ -146,7 +190,7 @@ async def overhead(bench: Bench) -> Result:
     return Result(figures, rows)
 
 
-def _ending_abruptly(sample: Sample) -> Sample:
+def ending_abruptly(sample: Sample) -> Sample:
     """Cut at the loudest moment of its second second, so that its last sound is beyond dispute."""
     end = 1 + STEP * (int(levels_db(sample.audio[RATE : 2 * RATE]).argmax()) + 1)
     return replace(sample, audio=sample.audio[: round(end * RATE)], speech_end=end)

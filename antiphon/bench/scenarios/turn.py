@@ -1,5 +1,8 @@
 """The trial that most scenarios share: say a clip, and time the answer."""
 
+import math
+import re
+
 from antiphon.bench.caller import Caller
 from antiphon.bench.corpus import Sample
 from antiphon.bench.recording import Recording, Span, longest_pause
@@ -8,6 +11,8 @@ from antiphon.bench.words import words
 
 ANSWER_TIMEOUT = 20  # seconds after the last sound, beyond which a turn counts as unanswered
 PAUSE = 0.2  # the shortest silence that a listener takes for the end of a phrase
+FILLERS = ["um", "uh", "er", "hmm", "just a moment", "one moment", "let me see", "let me think"]
+FILLER = re.compile(rf"(?:(?:{'|'.join(FILLERS)})(?: |$))+")
 
 
 async def take_turn(caller: Caller, sample: Sample, listen: float = 0.0) -> Row:
@@ -23,14 +28,16 @@ async def take_turn(caller: Caller, sample: Sample, listen: float = 0.0) -> Row:
             ),
             listen + 10,
         )
+        await caller.until(lambda: _end_of_filler(caller.recording, last) != math.inf, ANSWER_TIMEOUT)
     row = read_turn(caller.recording, (first, last), caller.now)
     if answer is not None and listen:
         row |= read_answer(caller.recording, answer, caller.now)
-    if answer is not None and not caller.recording.outcome(answer):
-        await caller.cancel_reply()
-        await caller.until(lambda: caller.recording.outcome(answer), 1)
-    if answer is not None and caller.recording.events("antiphon.floor"):
-        await caller.until(lambda: caller.recording.events("antiphon.trace", last), 0.5)
+    if answer is not None and not caller.calls_peer:
+        if not caller.recording.outcome(answer):
+            await caller.cancel_reply()
+            await caller.until(lambda: caller.recording.outcome(answer), 1)
+        if caller.recording.events("antiphon.floor"):
+            await caller.until(lambda: caller.recording.events("antiphon.trace", last), 0.5)
     traces = caller.recording.events("antiphon.trace", last)
     return row | {"trace": traces[0].body if traces else None}
 
@@ -40,14 +47,37 @@ def read_turn(recording: Recording, speech: Span, end: float) -> Row:
     sounds, turns = recording.sounds(first, end), recording.turns(first)
     gap = recording.onset(sounds[0][0]) - last if sounds else None
     cut_off = gap is not None and gap < 0
+    filler = _end_of_filler(recording, last)
+    if gap is not None and filler is not None:
+        gap = None if filler == math.inf else max(gap, filler - last)
     return {
         "heard": " | ".join(turns),
+        "filler": filler is not None,
         "gap_ms": None if gap is None or cut_off else ms(gap),
         "cut_off": cut_off,
         "unanswered": not sounds or sounds[-1][1] <= last,
         # A turn that closed before the last sound was split, however late its answer came.
         "one_turn": len(turns) == len(recording.turns(last)) == 1 and bool(sounds) and not cut_off,
     }
+
+
+def _end_of_filler(recording: Recording, since: float) -> float | None:
+    """When the first word after an opening filler came: None with no filler, and infinity until it comes."""
+    said, filled = "", False
+    for event in recording.events("response.output_audio_transcript.delta", since):
+        said += event.body["delta"]
+        opening = " ".join(words(said))
+        if filler := FILLER.match(opening):
+            filled = True
+            if filler.end() < len(opening) and not _may_become_filler(opening[filler.end() :]):
+                return event.at
+        elif not _may_become_filler(opening):
+            return None
+    return math.inf if filled or (said and not recording.outcome(since)) else None
+
+
+def _may_become_filler(opening: str) -> bool:
+    return any(f"{filler} ".startswith(f"{opening.strip()} ") for filler in FILLERS) or not opening
 
 
 def read_answer(recording: Recording, start: float, end: float) -> Row:

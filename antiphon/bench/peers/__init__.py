@@ -1,0 +1,1 @@
+"""Pipecat and LiveKit Agents on our models. The fronts run in their own environments, without Antiphon."""

@@ -1,0 +1,110 @@
+"""The peers as systems to launch: their environments, and the models that they are lent."""
+
+import asyncio
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from antiphon.bench.launcher import System
+from antiphon.bench.peers.front import Setup
+from antiphon.errors import AntiphonError
+from antiphon.models.hub import cache_dir
+from antiphon.models.llama import LlamaCpp
+from antiphon.models.piper import fetch_piper
+from antiphon.models.scheduler import Scheduler
+from antiphon.models.whisper import fetch_whisper
+from antiphon.models.worker import usable_cores
+from antiphon.settings import load_settings
+
+REQUIREMENTS = {
+    "pipecat": ["pipecat-ai[whisper,piper,websocket]==1.15.0", "uvicorn"],
+    "livekit": [
+        "livekit-agents==1.8.10",
+        "livekit-plugins-openai==1.8.9",
+        *("faster-whisper", "piper-tts", "websockets", "soxr"),
+    ],
+}
+RESOLVED_AS_OF = "2026-12-25T19:00:00Z"
+BEST = "-best"
+PEERS = tuple(name + variant for variant in ("", BEST) for name in REQUIREMENTS)
+# Without an address or a key, none of these has anywhere to report to.
+OFFLINE = {"HF_HUB_OFFLINE": "1", "OTEL_SDK_DISABLED": "true", "ORT_DISABLE_TELEMETRY": "1"} | dict.fromkeys(
+    ["LIVEKIT_URL", "LIVEKIT_API_KEY", "LIVEKIT_API_SECRET", "OPENAI_API_KEY", "SENTRY_DSN"], ""
+)
+
+
+class Lineup:
+    def __init__(self, names: Sequence[str], folder: Path, instructions: str) -> None:
+        self._names, self._folder, self._instructions = names, folder.resolve() / "fronts", instructions
+        self._llm: LlamaCpp | None = None
+
+    async def systems(self, provider: System | None = None, path: str = "", asr: bool = True) -> list[System]:
+        """The peers on our models. A `provider` has the talker and voice at `path`, and unless `asr`, ASR."""
+        if not self._names:
+            return []
+        settings = load_settings({})
+        setup = Setup(False, self._instructions, "{upstream}" + path)
+        if asr:
+            whisper = await asyncio.to_thread(fetch_whisper, _local(settings.asr, "whisper:"))
+            setup = replace(setup, whisper=str(whisper))
+        if not provider:
+            voice = await asyncio.to_thread(fetch_piper, _local(settings.voice, "piper:"))
+            llm = self._llm or await self._start_llm(_local(settings.talker, "local:"), settings.context)
+            setup = replace(setup, voice=str(voice), url=llm._chat._endpoint.url, key=llm._chat._endpoint.key)
+        # A copy, so that a front can import its neighbour and nothing else of ours.
+        shutil.copytree(Path(__file__).parent, self._folder / "peers", dirs_exist_ok=True)
+        systems = []
+        for slot, name in enumerate(self._names):
+            peer = name.removesuffix(BEST)
+            python = await asyncio.to_thread(environment, peer)
+            variables = OFFLINE | {
+                "FRONT": json.dumps(asdict(replace(setup, best=name != peer, slot=slot))),
+                "PYTHONPATH": str(self._folder),
+                "OMP_NUM_THREADS": str(usable_cores()),
+                "OPENBLAS_NUM_THREADS": "1",
+                "LOGURU_LEVEL": "INFO",
+                "no_proxy": "127.0.0.1",
+            }
+            command = (str(python), "-P", "-m", f"peers.{peer}_front", "{port}")
+            systems.append(System(name, None, variables, command, provider))
+        return systems
+
+    async def close(self) -> None:
+        if self._llm:
+            await self._llm.close()
+
+    async def _start_llm(self, name: str, context: int) -> LlamaCpp:
+        """Antiphon's own llama.cpp server, so that the file, the settings and the threads are the same."""
+        self._llm = LlamaCpp(name, Scheduler(False), context=context)
+        self._llm.reserve("talker", len(self._names))
+        await self._llm.start()
+        return self._llm
+
+
+def environment(peer: str) -> Path:
+    """The Python of a peer's own environment, which is installed in the user's cache on first use."""
+    folder = cache_dir().parent / "peers" / peer
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    wanted, stamp = [*REQUIREMENTS[peer], "--exclude-newer", RESOLVED_AS_OF], folder / "installed"
+    if python.exists() and stamp.exists() and stamp.read_text() == " ".join(wanted):
+        return python
+    if not (uv := os.environ.get("UV") or shutil.which("uv")):
+        raise AntiphonError(f"Installing {peer} needs uv on the PATH: `pip install uv` provides it")
+    create = ["venv", "--clear", "--python", sys.executable, str(folder)]
+    for arguments in create, ["pip", "install", "--python", str(python), *wanted]:
+        done = subprocess.run([uv, *arguments], cwd=cache_dir().parent, capture_output=True, text=True)
+        if done.returncode:
+            raise AntiphonError(f"Could not install {peer}: {' '.join(done.stderr.split())[-300:]}")
+    stamp.write_text(" ".join(wanted))
+    return python
+
+
+def _local(model: str, kind: str) -> str:
+    if not model.startswith(kind) or "," in model:
+        raise AntiphonError(f"The peers can be lent only one {kind} model, not {model!r}")
+    return model.removeprefix(kind)

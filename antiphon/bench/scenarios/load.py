@@ -1,0 +1,121 @@
+"""Many calls in one process: `load` with stand-ins of known delay, and `capacity` with the real models."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+import psutil
+
+from antiphon.bench import synthetic
+from antiphon.bench.crowd import Utterance, crowd
+from antiphon.bench.harness import Bench
+from antiphon.bench.launcher import Server, cpu_seconds, go_quiet
+from antiphon.bench.report import Figure, Result, Row, column, ms, percentile, where
+from antiphon.bench.scenarios.reply import ending_abruptly
+from antiphon.errors import AntiphonError
+
+CALLS = {"ws": 30, "webrtc": 6}
+TITLES = {"ws": "WebSocket", "webrtc": "WebRTC"}
+TURNS = 6
+ARRIVALS = 4  # seconds over which the calls begin, so that their turns do not fall together
+CROWDS = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32]
+SLOWDOWN = 1.5
+
+
+async def fixed_delay_server(bench: Bench) -> tuple[Server, Utterance]:
+    """Real VAD, and one short order for every turn, so that only the load can move a gap."""
+    # The silence is shorter than the stand-ins' delays, so that no lateness can hide inside it.
+    variables = {"ANTIPHON_TURN_SCORER": "none", "ANTIPHON_FIXED_SILENCE": "0.3"}
+    system = bench.system("under_load", models="fixed_delays", **variables)
+    [server] = await bench.servers(system)
+    return server, Utterance(ending_abruptly(synthetic.corpus("request", 1)[0]))
+
+
+async def load(bench: Bench) -> Result:
+    server, order = await fixed_delay_server(bench)
+    result = Result([], [], ["A frame is late if the player has run dry. CPU is in % of one core."])
+    for way in bench.options.transports or CALLS:
+        count, title, turns = (
+            bench.options.calls or CALLS[way],
+            TITLES[way],
+            [order] * (bench.options.clips or TURNS),
+        )
+        alone, lone_costs = await _together(
+            bench, replace(server, name=f"{way} alone", transport=way), [turns]
+        )
+        rows, costs = await _together(
+            bench, replace(server, name=f"{way} {count}", transport=way), [turns] * count
+        )
+        result.trials += alone + rows
+        usual, slow = percentile(alone, "gap_ms", 95), percentile(rows, "gap_ms", 95)
+        figures = [
+            Figure("calls at once", count, at_least=CALLS[way]),
+            Figure("gap p95, one call", usual, "ms"),
+            Figure("gap p50", percentile(rows, "gap_ms"), "ms"),
+            Figure("gap p95", slow, "ms"),
+            Figure("gap p95 above one call's", usual and slow and slow - usual, "ms", at_most=100),
+            Figure("late frames", _late(rows), "%", at_most=0.1),
+            Figure("the callers' own CPU", costs["callers_cpu"], "%"),
+            Figure("the callers' own worst lag", costs["callers_lag_ms"], "ms"),
+        ]
+        if server.process:
+            grown = costs["resident_mb"] - lone_costs["resident_mb"]
+            figures += [
+                Figure("CPU, one call", lone_costs["cpu"], "%"),
+                Figure("CPU for each call", costs["cpu"] / count, "%", better="lower"),
+                Figure("memory for each further call", grown / max(count - 1, 1), "MB"),
+            ]
+        result.figures += [replace(figure, name=f"{title}: {figure.name}") for figure in figures]
+    return result
+
+
+async def capacity(bench: Bench) -> Result:
+    if bench.options.stand_ins:
+        raise AntiphonError("`capacity` measures the real models. `load` is the one with stand-ins")
+    orders = [Utterance(clip) for clip in bench.clips("request", 4)]
+    [server] = await bench.servers(bench.system())
+    note = f"Held: every turn is answered, and the gap's p50 and p95 are within {SLOWDOWN} times one call's."
+    result, held = Result([], [], [note]), 0
+    for count in CROWDS:
+        # Every call says the same orders, each starting from another.
+        scripts = [orders[index % len(orders) :] + orders[: index % len(orders)] for index in range(count)]
+        rows, costs = await _together(bench, replace(server, name=f"{count} at once"), scripts)
+        result.trials += rows
+        gaps = {f"Gap p{rank}, ms": percentile(rows, "gap_ms", rank) for rank in (50, 95)}
+        result.table.append(
+            {"Calls": count, **gaps, "Late frames, %": _late(rows), "CPU, %": costs.get("cpu")}
+        )
+        if where(rows) != rows or any(
+            gap > SLOWDOWN * result.table[0][name] for name, gap in gaps.items() if gap
+        ):
+            break
+        held = count
+    result.figures.append(Figure("Calls held", held, better="higher"))
+    return result
+
+
+async def _together(bench: Bench, server: Server, scripts: list[list[Utterance]]) -> tuple[list[Row], Row]:
+    """A call for each script, and what they cost between the last arrival and the first departure."""
+    watched = {"callers_cpu": [psutil.Process()]} | ({"cpu": server.process.tree()} if server.process else {})
+    await go_quiet()
+    with bench.progress.status(f"{bench.scenario}: {server.name}"):
+        async with crowd() as callers, asyncio.TaskGroup() as group:
+            calls = []
+            for script in scripts:
+                await asyncio.sleep(ARRIVALS / len(scripts) * bool(calls))
+                calls.append(group.create_task(callers.call(server, script)))
+            began, before = time.monotonic(), {name: cpu_seconds(tree) for name, tree in watched.items()}
+            await asyncio.wait(calls, return_when=asyncio.FIRST_COMPLETED)
+            seconds = time.monotonic() - began
+            costs = {
+                name: 100 * (cpu_seconds(tree) - before[name]) / seconds for name, tree in watched.items()
+            }
+            costs["resident_mb"] = server.process.resident_bytes() / 1e6 if server.process else 0
+    rows = [{"system": server.name, "call": i} | row for i, call in enumerate(calls) for row in call.result()]
+    bench.progress.print(f"{bench.scenario} {server.name}: gaps {column(rows, 'gap_ms')[:30]}", markup=False)
+    return rows, costs | {"callers_lag_ms": ms(callers.worst_lag)}
+
+
+def _late(rows: list[Row]) -> float | None:
+    frames = sum(column(rows, "frames"))
+    return 100 * sum(column(rows, "late_frames")) / frames if frames else None

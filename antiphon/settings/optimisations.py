@@ -1,0 +1,10 @@
+"""The settings that only make Antiphon faster, each with the value that turns it off."""
+
+OPTIMISATIONS = {
+    "short_window": "false",
+    "partials": "false",
+    "prefill": "false",
+    "drafts": "0",
+    "early_phrase": "false",
+    "scheduler": "false",
+}
