@@ -36,6 +36,8 @@ def trace(call: Annotated[str, typer.Argument(help="A call's id, or `last`.")] =
                 )
             case "withdrawn":
                 console.print("(withdrawn)", style="dim")
+            case "truncated":
+                console.print(f"(heard only: {data['heard']})", style="dim")
             case "task" if data["progress"] is None:
                 console.print(f"Task:   {data['tool']} {data['status']}", style="dim")
             case "trace":

@@ -18,8 +18,7 @@ class Announced:
 
     def __init__(self, call: Call, cast: Cast, mode: Mode) -> None:
         self._call, self._cast, self._mode = call, cast, mode
-        self.owns_turns, self.can_truncate = mode.owns_turns, mode.can_truncate
-        self.takes_results = mode.takes_results
+        self.obeys = mode.obeys
         self._audio: deque[Audio] = deque(maxlen=MOST_HELD)
         self._events: deque[Event] = deque(maxlen=MOST_HELD)
         self._told = False
@@ -27,7 +26,7 @@ class Announced:
     def hear(self, audio: Audio) -> None:
         if self._told:
             self._mode.hear(audio)
-        elif not self.owns_turns:  # a model that runs on the clock would never catch up
+        else:
             self._audio.append(audio)
 
     def handle(self, event: Event) -> None:

@@ -5,7 +5,6 @@ import os
 import socket
 import zlib
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
@@ -25,21 +24,21 @@ KINDS: dict[type[events.Event], str] = {
     events.Typed: "typed",
     events.ReplyEnded: "agent",
     events.ItemWithdrawn: "withdrawn",
+    events.ItemTruncated: "truncated",
     events.TurnTraced: "trace",
     events.TaskChanged: "task",
     events.Notice: "notice",
+    events.Overheard: "overheard",
     events.CallEnded: "ended",
 }
 # With `keep = "timings"`, any other text is emptied, so that a new field is private until it is listed.
-WORDLESS_FIELDS = {"item_id", "task_id", "tool", "status", "handling", "reason"}
+WORDLESS_FIELDS = {"item_id", "task_id", "tool", "status", "handling", "reason", "kind"}
 
 
 class Records(Archive):
     """`follow` never blocks. The methods of `Archive` do."""
 
     def __init__(self, settings: RecordSettings, worker_url: str | None = None) -> None:
-        if isinstance(settings, Path):
-            settings = RecordSettings(data_dir=settings)
         super().__init__(open_database(settings))
         self.keep, self.worker_url = settings.keep, worker_url
         self.held: set[str] = set()

@@ -1,0 +1,146 @@
+"""A PostgreSQL server, workers in processes of their own, and a caller who types."""
+
+import asyncio
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+import psycopg
+import websockets
+from app_server import KEY, next_event
+from support import environment, need
+
+PASSWORD = "an-unusual-password"
+AUTHORISED = {"Authorization": f"Bearer {KEY}"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Postgres:
+    def __init__(self, folder):
+        self._folder, self.port = folder, free_port()
+        self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self._user:
+            shutil.chown(folder, self._user)
+        (folder / "password").write_text(PASSWORD)
+        self._run("initdb", "--no-sync", "-U", "antiphon", "-A", "password", "--pwfile", "password")
+
+    def _run(self, program, *arguments):
+        path = need(max(Path("/usr/lib/postgresql").glob(f"*/bin/{program}"), default=program))
+        command = [path, "-D", "data", *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        options = f"-F -h 127.0.0.1 -p {self.port} -k {self._folder} -c timezone=Asia/Tokyo"
+        self._run("pg_ctl", "-l", "log", "-o", options, "start")
+
+    def stop(self):
+        self._run("pg_ctl", "-m", "immediate", "stop")
+
+    def url(self, name):
+        return f"postgresql://antiphon:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        name = f"test_{uuid4().hex}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as server:
+            server.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+@contextmanager
+def running_postgres():
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are closed to other users
+        server = Postgres(Path(folder))
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
+@asynccontextmanager
+async def child(*command, **options):
+    process = await asyncio.create_subprocess_exec(*command, **options)
+    try:
+        yield process
+    finally:
+        if process.returncode is None:
+            process.kill()
+        await process.communicate()
+
+
+def worker(folder, **settings):
+    """The server on fake models. It prints its URL when it is ready."""
+    variables = {f"ANTIPHON_{name.upper()}": str(value) for name, value in settings.items()}
+    path = str(Path(__file__).parents[1])
+    env = environment(folder, PYTHONPATH=path, ANTIPHON_PORT="0", ANTIPHON_API_KEY=KEY, **variables)
+    script = Path(__file__).with_name("fake_worker.py")
+    return child(sys.executable, script, env=env, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+async def url_of(process):
+    url = await asyncio.wait_for(process.stdout.readline(), 90)
+    assert url, (await process.stderr.read()).decode()
+    return url.decode().strip()
+
+
+class Typist:
+    def __init__(self, connection):
+        self.connection, self.id = connection, None
+
+    async def next(self, kind):
+        return await next_event(self.connection, kind)
+
+    async def hear(self, words):
+        while words not in (await self.next("response.output_audio_transcript.done"))["transcript"]:
+            pass
+        await self.next("response.done")
+
+    async def ask(self, text, answer):
+        item = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
+        await self.connection.send(json.dumps({"type": "conversation.item.create", "item": item}))
+        await self.connection.send(json.dumps({"type": "response.create"}))
+        await self.hear(answer)
+
+
+@asynccontextmanager
+async def typist(url):
+    address = url.replace("http", "ws", 1) + "/v1/realtime?antiphon=1"
+    async with websockets.connect(address, proxy=None, additional_headers=AUTHORISED, max_queue=None) as line:
+        caller = Typist(line)
+        caller.id = (await caller.next("session.created"))["session"]["id"]
+        yield caller
+
+
+async def eventually(ask, is_so=bool):
+    async with asyncio.timeout(30):
+        while not is_so(answer := await ask()):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+    return answer
+
+
+async def record_of(http, call_id, is_so):
+    async def ask():
+        return (await http.get(f"/v1/calls/{call_id}")).json()
+
+    return await eventually(ask, lambda record: "events" in record and is_so(record))
+
+
+def data_of(record, *kinds):
+    return [event["data"] for event in record["events"] if event["kind"] in kinds]
+
+
+def words_of(record):
+    return [
+        data.get("text", data.get("heard")).strip() for data in data_of(record, "caller", "typed", "agent")
+    ]
