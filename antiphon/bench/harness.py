@@ -185,7 +185,7 @@ class Bench:
             if peer and not program.calls:
                 # Antiphon caches its prompt as it starts. A peer gets one call that is not counted.
                 async with call(program.url) as caller:
-                    await caller.reply_start(await caller.type("Hello."), timeout=120)
+                    await caller.reply_start(caller.say(synthetic.spoken("Hello, are you open?"))[1], 120)
                 program.calls += 1
         await go_quiet()
         return servers

@@ -30,6 +30,7 @@ from antiphon.bench.scenarios import (
     noise,
     overlap,
     patience,
+    phone,
     reply,
     selfcheck,
     soak,
@@ -59,6 +60,7 @@ SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
     "curve": patience.curve,
     "routing": tasks.routing,
     "tasks": tasks.tasks,
+    "phone": phone.phone,
 }
 SECRETS = ("KEY", "TOKEN", "SECRET", "PASS", "URL", "DATABASE", "AUTH")
 PACKAGES = ["antiphon", "faster-whisper", "ctranslate2", "xllamacpp", "piper-tts", "onnxruntime", "aiortc"]

@@ -15,7 +15,7 @@ from antiphon.errors import AntiphonError
 
 SCENARIOS_HELP = (
     "Any of reply (the default), lastword, hosted, overhead, ablation, hesitation, dictation, bargein, "
-    "overlap, noise, echo, curve, speech, routing, tasks, load, capacity, soak and selfcheck."
+    "overlap, noise, echo, curve, speech, routing, tasks, phone, load, capacity, soak and selfcheck."
 )
 WORSE, INTERRUPTED = 3, 130  # exit statuses
 

@@ -46,7 +46,7 @@ piper.PiperVoice.load = functools.cache(piper.PiperVoice.load)
 
 def make_stt() -> Any:
     if not SETUP.whisper:
-        return OpenAISTTService(base_url=SETUP.url, api_key=SETUP.key, ttfs_p99_latency=0.35)
+        return OpenAISTTService(base_url=SETUP.url, api_key=SETUP.key)
     settings = whisper.WhisperSTTService.Settings(model=SETUP.whisper)
     return whisper.WhisperSTTService(device="cpu", compute_type="int8", settings=settings)
 
