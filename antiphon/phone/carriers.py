@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from antiphon.errors import AntiphonError
 from antiphon.settings.carriers import CarrierSettings
 from antiphon.transport.line import NUMBER, DeadLine, Line, LineEnd
-from antiphon.transport.sip.address import URI, destination
+from antiphon.transport.sip.address import destination, is_dialable
 
 if TYPE_CHECKING:
     from antiphon.transport.sip.carrier import SipCarrier
@@ -41,8 +41,7 @@ class Carriers:
         try:
             return await self._carrier_for(target).dial(target, ring_for=ring_for)
         except AntiphonError as error:
-            well_formed = NUMBER.fullmatch(target) or URI.fullmatch(target)
-            reason = "no_carrier" if well_formed else "bad_number"
+            reason = "no_carrier" if is_dialable(target) else "bad_number"
             return DeadLine(target, LineEnd("failed", reason, detail=str(error)))
 
     async def close(self) -> None:

@@ -14,6 +14,14 @@ Outcome = Literal["completed", "busy", "no_answer", "declined", "voicemail", "fa
 LineState = Literal["dialling", "ringing", "connected", "held", "ended"]
 
 NUMBER = re.compile(r"\+?[0-9]{2,15}")
+REFUSALS: dict[tuple[int, ...], tuple[Outcome, str]] = {
+    (486, 600): ("busy", "busy"),
+    (408, 480, 487): ("no_answer", "no_answer"),
+    (603, 607, 608): ("declined", "declined"),
+    (404, 410, 484, 485, 604): ("failed", "bad_number"),
+    (401, 407): ("failed", "wrong_password"),
+    (403,): ("failed", "forbidden"),
+}
 
 
 @dataclass(frozen=True)
@@ -106,6 +114,13 @@ class DeadLine(Line):
 
     async def hang_up(self) -> None:
         pass
+
+
+def refused_with(sip_code: int, detail: str) -> LineEnd:
+    outcome, reason = next(
+        (end for codes, end in REFUSALS.items() if sip_code in codes), ("failed", "rejected")
+    )
+    return LineEnd(outcome, reason, sip_code, detail)
 
 
 def checked_keys(keys: str) -> str:

@@ -30,13 +30,18 @@ def host_of(place: str) -> str:
         raise AntiphonError(f"{place!r} is not a host name or an address") from None
 
 
+def is_dialable(target: str) -> bool:
+    uri = URI.fullmatch(target)
+    return 0 < int(uri["port"] or 5060) < 65536 if uri else bool(NUMBER.fullmatch(target))
+
+
 def destination(target: str, settings: CarrierSettings) -> Destination:
     """Where a number or a sip: URI leads."""
     if NUMBER.fullmatch(target):
         if not settings.sip_trunk:
             raise AntiphonError("Calling a number needs a carrier: set sip_trunk or twilio_account")
         target = f"sip:{target}@{settings.sip_trunk}"
-    if not (uri := URI.fullmatch(target)) or not 0 < int(uri["port"] or 5060) < 65536:
+    if not is_dialable(target) or not (uri := URI.fullmatch(target)):
         raise AntiphonError(f"{target!r} is not a number or a URI like sip:user@host:5060;transport=tcp")
     place, trunk = uri["place"].lower(), (settings.sip_trunk or "").lower()
     on_trunk = place.removesuffix(":5060") == trunk.removesuffix(":5060")

@@ -11,7 +11,7 @@ from baresip.events import Event, StackEvent
 
 from antiphon.errors import AntiphonError, first_line
 from antiphon.settings.carriers import CarrierSettings
-from antiphon.transport.line import Line, LineEnd, Outcome, checked_keys
+from antiphon.transport.line import Line, LineEnd, checked_keys, refused_with
 from antiphon.transport.sip.address import destination
 from antiphon.transport.sip.wire import Wire
 from antiphon.voice.audio import FRAME_SECONDS, RATE, Audio, Resampler, from_pcm16, silence, to_pcm16
@@ -22,15 +22,6 @@ POLL = 0.01
 HOLE = 0.12
 SECOND = 2 * TELEPHONE_RATE  # in bytes
 TRANSFER_TIMEOUT = 40
-
-REFUSALS: dict[tuple[int, ...], tuple[Outcome, str]] = {
-    (486, 600): ("busy", "busy"),
-    (408, 480, 487): ("no_answer", "no_answer"),
-    (603, 607, 608): ("declined", "declined"),
-    (404, 410, 484, 485, 604): ("failed", "bad_number"),
-    (401, 407): ("failed", "wrong_password"),
-    (403,): ("failed", "forbidden"),
-}
 
 
 class SipLine(Line):
@@ -65,7 +56,6 @@ class SipLine(Line):
         finally:
             self.finish(LineEnd("failed", "error", detail="The SIP call was broken off"))
             if self._call:
-                self._wire.statuses.pop(self._call.call_id or "", None)
                 with suppress(BaresipError):  # it is over already
                     await self._call.hangup()
             self._released.set()
@@ -108,8 +98,6 @@ class SipLine(Line):
 
     def _handle(self, event: StackEvent) -> None:
         match event.event:
-            case Event.CALL_OUTGOING if event.call_id:
-                self._wire.statuses[event.call_id] = None
             case Event.CALL_RINGING | Event.CALL_PROGRESS if not self.answered:
                 self.move_to("ringing")
             case Event.CALL_ESTABLISHED | Event.CALL_RESUME:
@@ -130,8 +118,7 @@ class SipLine(Line):
         elif self.answered or ("reset by peer" in text and self.state == "ringing"):
             self._hung_up_by("they", 200)
         elif code := split_status(text)[0]:
-            outcome, reason = next((v for k, v in REFUSALS.items() if code in k), ("failed", "rejected"))
-            self.finish(LineEnd(outcome, reason, code, f"The other side answered {text}"))
+            self.finish(refused_with(code, f"The other side answered {text}"))
         else:
             self.finish(LineEnd("failed", "unreachable", detail=connection_problem(text)))
 
@@ -144,7 +131,7 @@ class SipLine(Line):
                     "The call was answered, but no audio came. Check NAT and the firewall (sip_rtp_ports)"
                 )
                 self.finish(LineEnd("failed", "no_media", 200, detail))
-        elif self.state == "dialling" and not self._wire.statuses.get(self._call.call_id or ""):
+        elif self.state == "dialling" and not self._wire.was_replied_to(self._call.call_id):
             if elapsed > min(limit, ring_for):
                 self.finish(LineEnd("failed", "unreachable", detail="The SIP server did not reply"))
         elif elapsed > ring_for:

@@ -1,24 +1,37 @@
-"""What the stack's events leave out, read from its trace: who really sent a call, and who has replied."""
+"""What the stack leaves out, made up from its trace: who really sent a call, who replied, and lost ACKs."""
 
 import asyncio
 import logging
 import re
+import socket
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
 # The first line is the stack's own, from the socket. The rest is the sender's.
-RECEIVED = re.compile(r"RX \w+ \[?(?P<source>\S+?)\]?:\d+ -> \S+\n(?:INVITE |SIP/2\.0 (?P<status>\d{3}))")
+TRACED = re.compile(
+    r"(?P<way>RX|TX) (?P<transport>\w+) \[?(?P<source>\S+?)\]?:\d+ -> \[?(?P<host>\S+?)\]?:(?P<port>\d+)\n"
+    r"(?P<message>(?P<start>INVITE|ACK|SIP/2\.0) (?P<status>\d{3})?.*)",
+    re.DOTALL,
+)
 CALL_ID = re.compile(r"^(?:call-id|i)[ \t]*:\s*(\S+)", re.IGNORECASE | re.MULTILINE)
+SEQUENCE = re.compile(r"^cseq[ \t]*:\s*(\d+)\s+(?:INVITE|ACK)", re.IGNORECASE | re.MULTILINE)
 REMEMBERED = 1000
+
+
+@dataclass
+class _Dialog:
+    admitted: bool = False
+    replied: bool = False
+    ack: re.Match[str] | None = None
 
 
 class Wire(logging.Handler):
     def __init__(self, allowed: Sequence[IPv4Network | IPv6Network]) -> None:
         super().__init__()
-        self.statuses: dict[str, int | None] = {}  # our calls, and the last status that each was sent
         self._allowed = allowed
-        self._invited: dict[str, None] = {}  # the Call-IDs of the latest INVITEs from allowed peers
+        self._dialogs: dict[str | None, _Dialog] = {}  # by Call-ID. A stranger's INVITE adds none
         self._loop = asyncio.get_running_loop()
 
     @contextmanager
@@ -32,11 +45,14 @@ class Wire(logging.Handler):
         finally:
             trace.removeHandler(self)
 
+    def was_replied_to(self, call_id: str | None) -> bool:
+        return call_id in self._dialogs and self._dialogs[call_id].replied
+
     async def came_from_allowed_peer(self, call_id: str | None) -> bool:
         # The trace comes by another thread, and may trail the event.
         for _ in range(100 if self._allowed else 0):
-            if call_id in self._invited:
-                del self._invited[call_id]
+            if call_id in self._dialogs and self._dialogs[call_id].admitted:
+                del self._dialogs[call_id]
                 return True
             await asyncio.sleep(0.01)
         return False
@@ -45,13 +61,29 @@ class Wire(logging.Handler):
         self._loop.call_soon_threadsafe(self._read, record.getMessage())
 
     def _read(self, text: str) -> None:
-        message, call_id = RECEIVED.match(text), CALL_ID.search(text)
-        if not message or not call_id:
+        if not (traced := TRACED.match(text)) or not (call_id := CALL_ID.search(text)):
             return
-        if message["status"]:
-            if call_id[1] in self.statuses:
-                self.statuses[call_id[1]] = int(message["status"])
-        elif any(ip_address(message["source"]) in network for network in self._allowed):
-            self._invited[call_id[1]] = None
-            if len(self._invited) > REMEMBERED:
-                del self._invited[next(iter(self._invited))]
+        dialog = self._dialogs.get(call_id[1])
+        match traced["way"], traced["start"]:
+            case "TX", "INVITE":
+                self._dialogs.setdefault(call_id[1], _Dialog())
+            case "RX", "INVITE" if any(ip_address(traced["source"]) in peers for peers in self._allowed):
+                self._dialogs.setdefault(call_id[1], _Dialog(admitted=True))
+            case "TX", "ACK" if dialog and traced["transport"] == "UDP":
+                dialog.ack = traced
+            case "RX", "SIP/2.0" if dialog:
+                dialog.replied = True
+                ack = dialog.ack
+                if ack and traced["status"] == "200" and SEQUENCE.findall(text) == SEQUENCE.findall(ack[0]):
+                    _send_again(ack)
+        if len(self._dialogs) > REMEMBERED:
+            del self._dialogs[next(iter(self._dialogs))]
+
+
+def _send_again(ack: re.Match[str]) -> None:
+    """The stack's own repeat of an ACK is an empty datagram, so a lost one would end the call after 32 s."""
+    family = socket.AF_INET6 if ":" in ack["host"] else socket.AF_INET
+    with suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as sender:
+        sender.setblocking(False)
+        sender.bind((ack["source"], 0))
+        sender.sendto(f"{ack['message']}\r\n\r\n".encode(), (ack["host"], int(ack["port"])))

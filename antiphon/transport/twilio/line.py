@@ -12,8 +12,8 @@ from typing import Any
 from twilio.twiml.voice_response import VoiceResponse
 
 from antiphon.errors import AntiphonError
-from antiphon.transport.line import NUMBER, Line, LineEnd, Outcome, checked_keys
-from antiphon.transport.sip.address import URI
+from antiphon.transport.line import NUMBER, Line, LineEnd, Outcome, checked_keys, refused_with
+from antiphon.transport.sip.address import is_dialable
 from antiphon.transport.twilio.api import Api, Refused
 from antiphon.voice.audio import RATE, Audio
 from antiphon.voice.g711 import G711Decoder, G711Encoder
@@ -77,7 +77,10 @@ class TwilioLine(Line):
         if step == "transferred" or form.get("DialCallStatus") in ("completed", "answered"):
             self.finish(LineEnd("completed", "transferred"))
         elif status in ENDINGS:
-            self.finish(LineEnd(*ENDINGS[status], sip_code, f"Twilio reports the call as {status}"))
+            detail = f"Twilio reports the call as {status}"
+            self.finish(
+                refused_with(sip_code, detail) if sip_code else LineEnd(*ENDINGS[status], None, detail)
+            )
         elif status == "completed":
             self.finish(LineEnd("completed", "they_hung_up", sip_code) if self.answered else NO_STREAM)
         elif step == "back":
@@ -142,7 +145,7 @@ class TwilioLine(Line):
         """Twilio drops our stream to dial, and opens a new one if nobody answers."""
         twiml = VoiceResponse()
         dial = twiml.dial(action=self._api.webhook(f"back/{self.id}"), timeout=TRANSFER_RINGS_FOR)
-        if not (NUMBER.fullmatch(target) or URI.fullmatch(target)):
+        if not is_dialable(target):
             raise AntiphonError(f"{target!r} is not a number or a sip: URI")
         (dial.number if NUMBER.fullmatch(target) else dial.sip)(
             target,
