@@ -20,7 +20,7 @@ class Brief:
         self.purpose = self.adviser.plain_purpose(errand.goal)
         self.notes: list[str] = []  # the owner's steering
         self._lines, self._speaker = cast.lexicon.lines, cast.speaker
-        self.owner = cast.settings.owner or self._lines["owner"]
+        self.owner = errand.owner or cast.settings.owner or self._lines["owner"]
 
     async def prepare(self) -> None:
         """While it rings, so that the first words need no model."""

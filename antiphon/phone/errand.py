@@ -15,6 +15,7 @@ class Errand:
     goal: str
     context: str = ""
     fields: Mapping[str, str] = field(default_factory=dict)  # what to find out: a name and its description
+    owner: str | None = None  # for whom, if not the `owner` setting
 
 
 @dataclass(frozen=True)
