@@ -55,7 +55,7 @@ class Desk:
 
         live.progress.line_moved("connected")
         if line:
-            line.watchers.append(live.progress.line_moved)
+            line.watchers.append(lambda state: None if line.end else live.progress.line_moved(state))
         call.subscribe(read)
 
     async def pick_up(self, line: Line, place: ExitStack) -> None:

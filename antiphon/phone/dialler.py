@@ -3,9 +3,9 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
-from contextlib import AbstractContextManager, ExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import sqlalchemy as sql
 from sqlalchemy.exc import SQLAlchemyError
@@ -31,21 +31,13 @@ SWEEP = 5.0
 TO_WIND_UP = 5.0
 
 
-class Ledger(Protocol):
-    """What the dialler needs of the call records."""
-
-    engine: sql.Engine
-
-    def holding(self, call_id: str) -> AbstractContextManager[None]: ...
-
-
 class Dialler:
     carrier: Carriers
 
-    def __init__(self, switchboard: Switchboard, records: Ledger) -> None:
+    def __init__(self, switchboard: Switchboard, engine: sql.Engine) -> None:
         self.settings, self.desk = switchboard.settings, Desk(switchboard)
-        self.placed = PlacedCalls(records.engine, self.settings)
-        self._switchboard, self._records = switchboard, records
+        self.placed = PlacedCalls(engine, self.settings)
+        self._switchboard = switchboard
         self._webhooks = Webhooks(self.settings.webhook_secret)
         self._webhooks.check(self.settings.webhook)
         self._own: set[str] = set()
@@ -189,16 +181,15 @@ class Dialler:
             for call_id in await asyncio.to_thread(self.placed.due, among):
                 if not self._open or len(self._attempts) >= self.settings.max_outbound_calls:
                     return
-                with suppress(Unavailable), self._switchboard.admit() as exits:
+                with suppress(Unavailable), self._switchboard.admit() as place:
                     if row := await asyncio.to_thread(self.placed.claim, call_id):
-                        exits.enter_context(self._records.holding(call_id))
                         attempt = Attempt(row, Progress(call_id, partial(self._announce, row)))
                         self._attempts[call_id] = attempt
-                        self._spawn(self._see_through(attempt, exits.pop_all()))
+                        self._spawn(self._see_through(attempt, place.pop_all()))
 
-    async def _see_through(self, attempt: Attempt, exits: ExitStack) -> None:
+    async def _see_through(self, attempt: Attempt, place: ExitStack) -> None:
         row, progress = attempt.row, attempt.progress
-        with exits:
+        with place:
             report = await attempt.run(self._switchboard, self.carrier, self.desk)
             result = {"type": "ended", **ending(row, report)}
             while True:

@@ -41,10 +41,12 @@ class Order(BaseModel, extra="forbid"):
     to: Annotated[str, text_of(200)]
     goal: Annotated[str, text_of(2000)]
     context: Annotated[str, text_of(8000, 0)] = ""
-    fields: dict[Annotated[str, text_of(64)], Annotated[str, text_of(500, 0)]] = Field({}, max_length=20)
+    fields: dict[Annotated[str, text_of(64)], Annotated[str, text_of(500, 0)]] = Field(
+        default={}, max_length=20
+    )
     at: Annotated[AwareDatetime, AfterValidator(_within_a_year)] | None = None
-    retries: int = Field(0, ge=0, le=10)
-    retry_after: float = Field(300, ge=1, le=DAY)
+    retries: int = Field(default=0, ge=0, le=10)
+    retry_after: float = Field(default=300, ge=1, le=DAY)
     webhook: HttpUrl | None = None
 
 
@@ -63,9 +65,7 @@ placed_calls = sql.Table(
     sql.Column("status", sql.String, nullable=False, index=True),
     sql.Column("attempts", sql.Integer, nullable=False),
     sql.Column("due", sql.Double, nullable=False),
-    sql.Column(
-        "touched", sql.Double, nullable=False
-    ),  # a live call's last sign of life; else its last change
+    sql.Column("touched", sql.Double, nullable=False),  # the last change, or sign of life
     sql.Column("result", sql.JSON),
 )
 column = placed_calls.c

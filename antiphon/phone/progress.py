@@ -22,7 +22,7 @@ class Progress:
     def __init__(self, call_id: str, on_change: Callable[[Update], None] = lambda update: None) -> None:
         self.id, self._on_change = call_id, on_change
         self._status: Update = {"type": "dialling", "id": call_id}
-        self._line: LineState = "connected"
+        self._line = "connected"
         self._music = False
         self._questions: dict[str, Update] = {}
         self._speaking, self._spoken = "", ""
@@ -37,7 +37,9 @@ class Progress:
     def line_moved(self, state: LineState) -> None:
         if state != "ended":  # that is announced with the result
             self._line = state
-            self._review()
+        elif self._line in ("connected", "held"):
+            self._line = "summing_up"
+        self._review()
 
     def read(self, event: events.Event) -> None:
         match event:

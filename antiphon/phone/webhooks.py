@@ -63,7 +63,9 @@ class Webhooks:
         import httpx2
 
         unsent = self._unsent[call_id]
-        async with await asyncio.to_thread(httpx2.AsyncClient) as client:  # it reads certificates from disk
+        async with await asyncio.to_thread(
+            httpx2.AsyncClient, timeout=None
+        ) as client:  # it reads certificates
             while unsent:
                 message_id, body = new_id("msg"), json.dumps(unsent.popleft())
                 for pause in (*PAUSES, None):

@@ -54,7 +54,7 @@ def phone_routes(dialler: Dialler) -> APIRouter:
     async def known(call_id: str) -> None:
         if call_id in desk.live:
             return
-        if not (call_id.isprintable() and await run_in_threadpool(dialler.placed.describe, call_id)):
+        if not call_id.isprintable() or await run_in_threadpool(dialler.placed.describe, call_id) is None:
             raise HTTPException(404, f"There is no live or placed call {call_id}")
 
     @router.post("/v1/calls")

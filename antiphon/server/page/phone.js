@@ -16,6 +16,8 @@ const watched = () => new URLSearchParams(location.hash.slice(1)).get("call");
 const path = () => `/v1/calls/${encodeURIComponent(watched())}`;
 let watching = new AbortController();
 let question = null;
+let nextListing = null;
+let spoken = {}; // the agent's latest caption
 let orderKey = null; // the same until the form changes, so that pressing Call twice dials once
 
 async function watch() {
@@ -30,6 +32,7 @@ async function watch() {
       const response = await api(`${path()}/events`, { signal });
       notice("");
       clearCaptions();
+      spoken = {};
       for await (const update of updates(response)) {
         show(update);
         if (update.type === "ended") return;
@@ -80,10 +83,9 @@ function showCaption({ item_id, speaker, text, final }) {
   if (speaker === "them") return tell("conversation.item.input_audio_transcription.completed", { transcript: text });
   const shown = spoken.id === item_id ? spoken.text : "";
   tell("response.output_audio_transcript.delta", { delta: text.slice(shown.length) });
-  Object.assign(spoken, { id: item_id, text });
+  spoken = { id: item_id, text };
   if (final) tell("response.output_audio_transcript.done", { transcript: text });
 }
-const spoken = { id: "", text: "" };
 
 function showQuestion(asked) {
   const isNew = asked?.question_id !== question?.question_id;
@@ -111,7 +113,9 @@ function showResult({ reason, sip_code, goal_met, summary, fields, transcript })
 }
 
 async function listUnfinished() {
-  const { data } = await api("/v1/phone/calls").then((response) => response.json(), () => ({}));
+  const { data, status } = await api("/v1/phone/calls").then((response) => response.json(), (error) => error);
+  clearTimeout(nextListing);
+  if (status !== 401) nextListing = setTimeout(listUnfinished, LIST_MS); // or the key would be asked for again
   if (!data) return;
   byId("unfinished-card").hidden = !data.length;
   const rows = data.map(({ id, to, goal, status, at }) => {
@@ -152,6 +156,5 @@ byId("order").oninput = () => (orderKey = null);
 byId("hang-up").onclick = () => post("hangup").catch((error) => notice(error.message));
 
 addEventListener("hashchange", watch);
-setInterval(() => document.querySelector("dialog") || listUnfinished(), LIST_MS);
 listUnfinished();
 watch();
