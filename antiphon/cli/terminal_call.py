@@ -25,7 +25,7 @@ async def call_in_terminal(agent: Agent, settings: Settings, *, typed: bool) -> 
             call.hear(audio)
 
     async with AsyncExitStack() as exits:
-        records = exits.enter_context(closing(Records(settings.data_dir)))
+        records = exits.enter_context(closing(Records(settings)))
         switchboard = Switchboard(agent, settings, records.follow)
         await exits.enter_async_context(switchboard.open())
         card = None if typed else SoundCard(hear)
@@ -40,6 +40,8 @@ async def call_in_terminal(agent: Agent, settings: Settings, *, typed: bool) -> 
             if typed:
                 call.tasks.create_task(_type(call))
             await call.ended.wait()
+    if call.info.end_reason in ("error", "upstream_failed"):
+        raise typer.Exit(1)
 
 
 def _caption(event: events.Event) -> None:
@@ -66,6 +68,9 @@ async def _type(call: Call) -> None:
         elif isinstance(event, events.AgendaChanged):
             state["working"] = event.owed or event.busy
 
+    if not call.obeys(events.Typed(0, "", "")):
+        typer.echo("This model takes only audio, so it cannot be used with --text", err=True)
+        return call.end("error")
     call.subscribe(follow)
     while True:
         line = await in_own_thread(sys.stdin.readline)

@@ -52,6 +52,8 @@ class Models:
     remote_agent: RemoteAgent | None = None
     reasoner_was_chosen: bool = False  # so it is wanted even with no tools
     upstream: Upstream | None = None  # the speech-to-speech model, where the mode relays to one
+    talker_hears: bool = False  # the talker is given the caller's audio
+    talker_speaks: Callable[[], bool] = lambda: False  # it answers in audio
 
 
 class Unloaded:
@@ -186,7 +188,11 @@ class _Builder:
         match settings.asr.partition(":"):
             case "whisper", _, name if name:
                 return Whisper(
-                    name, self._scheduler, short_window=settings.short_window, partials=settings.partials
+                    name,
+                    self._scheduler,
+                    short_window=settings.short_window,
+                    partials=settings.partials,
+                    onnx_whisper=settings.onnx_whisper,
                 )
             case "openai", _, name if name:
                 from antiphon.models.openai_transcriptions import OpenAITranscriber

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from antiphon.models.protocols import Hints, Message, ToolSpec
-from antiphon.voice.audio import Audio
-from antiphon.voice.speech import Clip
+from antiphon.voice.audio import Audio, silence
+from antiphon.voice.speech import Clip, Word
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,11 @@ class Cut:
 # From the model. Beside these come `Clip`s of its speech, which may hold only audio or only words.
 
 
+def caption(text: str) -> Clip:
+    """The next of its words, from a model that does not say when they are spoken."""
+    return Clip(silence(0), (Word(text, 0),))
+
+
 @dataclass(frozen=True)
 class CallerWords:
     """The next piece of the caller's transcript, with its leading space."""
@@ -97,6 +102,7 @@ class ReplyBegan:
 @dataclass(frozen=True)
 class ReplyOver:
     reply: str
+    cancelled: bool = False
 
 
 ToModel = Audio | Message | Outcome | Respond | Instruct | Cut

@@ -1,5 +1,8 @@
 """Speech-to-speech models by name. Each adapter is imported only when chosen."""
 
+from typing import Any
+from urllib.parse import urlsplit
+
 from antiphon.errors import AntiphonError
 from antiphon.models.scheduler import Scheduler
 from antiphon.models.upstream import Upstream
@@ -36,6 +39,12 @@ def make_upstream(settings: Settings, scheduler: Scheduler, voice: Voice) -> Ups
 
             return Interpreter(settings, scheduler, voice)
     raise AntiphonError(f"Unknown {mode} model {name!r}: use {CHOICES[mode]}")
+
+
+def socket_options(url: str) -> dict[str, Any]:
+    # Waiting for a stalled server to close would hold up the apology.
+    local = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+    return {"close_timeout": 0.3, "compression": None, "proxy": None if local else True}
 
 
 def check_tools(upstream: Upstream | None, tools: object) -> None:

@@ -60,7 +60,9 @@ class Cast:
         lines, models = self.lexicon.lines, self.models
         conversation = self.conversation(Call(NoOutput(), "warm-up"))
         acknowledgement = lines["acknowledge"] if conversation.talker.routes else None
-        for line in filter(None, (self.agent.greeting, lines["holding"], lines["apology"], acknowledgement)):
+        notice = lines["recorded"] if self.settings.keep == "audio" else None
+        fixed = (self.agent.greeting, lines["holding"], lines["apology"], acknowledgement, notice)
+        for line in filter(None, fixed):
             await self.speaker.line(line)
         if models.prefilled:
             await models.prefilled.prefill(local_view(conversation.talker.request(""), models), WARM_UP_PIECE)

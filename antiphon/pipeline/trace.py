@@ -1,6 +1,7 @@
 """Reads the event stream, and accounts for every millisecond of each turn's gap."""
 
 from collections import deque
+from dataclasses import dataclass
 
 from antiphon.events import (
     DraftDropped,
@@ -20,10 +21,27 @@ from antiphon.events import (
 )
 
 
+@dataclass(frozen=True)
+class StagesHidden(Event):
+    """From now on these stages happen inside one model, where they cannot be timed."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Answered(Event):
+    """The side listener has heard a speech-to-speech model begin its answer."""
+
+    last_sound: float
+    stages: tuple[tuple[str, float], ...]  # each with the time at which it ended
+
+
 class Tracer:
     def __init__(self, publish: Publish) -> None:
         self._publish = publish
         self._turns = 0
+        self._hidden: tuple[str, ...] = ()
+        self._traced_at = -1.0
         self._zero = self._over_at = 0.0  # the last sound, and when the wait after it ran out
         self._stages: list[tuple[str, float]] = []
         self._ahead: deque[WorkedAhead] = deque(maxlen=40)
@@ -46,6 +64,12 @@ class Tracer:
                 self._begin_turn()
                 self._zero = self._over_at = at
                 self._stages, self._awaits_answer = [], True
+            case StagesHidden(_, names):
+                self._hidden = names
+            case Answered(at, last_sound, stages):
+                self._zero = self._over_at = last_sound
+                self._stages = list(stages)
+                self._finish(at)
             case WorkedAhead():
                 self._ahead.append(event)
             case StageEnded(at, name) if not (self._awaits_answer and name in ("end_of_turn", "asr")):
@@ -59,7 +83,7 @@ class Tracer:
                 self._drafts += 1
                 self._wasted_tokens += tokens
                 self._ready = False
-            case TurnCommitted(at, last_sound=last_sound, wait=wait):
+            case TurnCommitted(at, last_sound=last_sound, wait=wait) if last_sound > self._traced_at:
                 self._zero, self._over_at, self._awaits_answer = last_sound, last_sound + wait, True
             case ReplyStarted(at, reply, _, drafted) if self._awaits_answer:
                 self._reply, self._drafted = reply, drafted
@@ -75,18 +99,21 @@ class Tracer:
         def ms(time: float) -> int:
             return round((time - self._zero) * 1000)
 
-        spans, start = [], 0
+        spans: list[Span] = []
+        start = 0
         for name, ended in [*self._stages, ("playout", at)]:
             if ms(ended) > start:
                 early = start < ms(self._over_at) and name not in ("end_of_turn", "hold", "playout")
+                if name in self._hidden:  # our own ASR runs only beside such a model
+                    name = "side_asr" if name == "asr" else "model"
+                if spans and name == spans[-1].name == "model":
+                    start = spans.pop().start_ms
                 spans.append(Span(name, start, ms(ended), early))
                 start = ms(ended)
         overlaps = tuple(Span(work.name, ms(work.since), ms(work.at), True) for work in self._ahead)
         self._turns += 1
+        self._traced_at = self._zero  # a model's transcript of the turn may come after its answer
         drafts = self._drafts + self._drafted
-        self._publish(
-            TurnTraced(
-                at, self._turns, start, tuple(spans), overlaps, drafts, self._drafted, self._wasted_tokens
-            )
-        )
+        account = (start, tuple(spans), overlaps, drafts, self._drafted, self._wasted_tokens)
+        self._publish(TurnTraced(at, self._turns, *account, self._hidden))
         self._begin_turn()

@@ -2,6 +2,9 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -15,6 +18,7 @@ LEAD = 0.06
 DUCKED_GAIN = 0.1
 WORD_HEARD_AFTER = 0.12
 ENDING = 0.9
+LONGEST_LAG = 3.0  # seconds that a transport may take to confirm the end of a reply
 
 
 class Output(Protocol):
@@ -42,6 +46,7 @@ class Track:
         self.changed = asyncio.Event()
         self._audio: Audio = np.zeros(0, np.float32)
         self._words: deque[tuple[int, str]] = deque()  # each with the sample at which it counts as heard
+        self._in_flight: deque[str] = deque()  # sent, and not yet known to have been heard
         self._position = 0
 
     @property
@@ -51,7 +56,12 @@ class Track:
 
     @property
     def unheard(self) -> str:
-        return "".join(text for _, text in self._words)
+        return "".join([*self._in_flight, *(text for _, text in self._words)])
+
+    @property
+    def played(self) -> float:
+        """Seconds of audio sent so far."""
+        return self._position / RATE
 
     def add(self, clip: Clip) -> None:
         start = self._position + len(self._audio)
@@ -73,8 +83,12 @@ class Track:
         words = []
         while self._words and self._words[0][0] <= self._position:
             words.append(self._words.popleft()[1])
-        self.heard += "".join(words)
+        self._in_flight += words
         return np.pad(frame, (0, FRAME - len(frame))), words
+
+    def hear_word(self) -> str:
+        self.heard += (word := self._in_flight.popleft())
+        return word
 
 
 class Playout:
@@ -84,6 +98,13 @@ class Playout:
         self._task: asyncio.Task[None] | None = None
         self._gain = 1.0
         self._sent_until = 0.0
+        # A transport that is told when its audio has played (Twilio's marks) replaces this.
+        self.when_played: Callable[[Callable[[], None]], None] = lambda callback: callback()
+
+    @property
+    def ahead(self) -> float:
+        """Seconds of audio that have been sent and not yet heard."""
+        return max(self._sent_until - self._clock(), 0)
 
     def play(self, track: Track) -> None:
         """Starts a track in place of whatever is playing."""
@@ -130,14 +151,24 @@ class Playout:
             if not started:
                 started = True
                 self._publish(PlaybackStarted(audible_at, track.reply))
-            for word in words:
-                self._publish(WordPlayed(audible_at, track.reply, word))
+            if words:
+                self.when_played(partial(self._hear, track, len(words), audible_at))
             if track.complete and track.slack <= ENDING and not ending:
                 ending = True
                 self._publish(PlaybackEnding(audible_at, track.reply, track.heard + track.unheard))
             await asyncio.sleep(self._sent_until - LEAD + FRAME_SECONDS - self._clock())
         if not ending:
-            self._publish(PlaybackEnding(self._clock(), track.reply, track.heard))
+            self._publish(PlaybackEnding(self._clock(), track.reply, track.heard + track.unheard))
         await asyncio.sleep(self._sent_until - self._clock())
+        played = asyncio.Event()
+        self.when_played(played.set)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LONGEST_LAG):
+                await played.wait()
         self._track = self._task = None
         self._publish(PlaybackFinished(self._clock(), track.reply))
+
+    def _hear(self, track: Track, words: int, audible_at: float) -> None:
+        for _ in range(words):
+            if track is self._track:  # a reply that was cut has been recorded as it was
+                self._publish(WordPlayed(max(audible_at, self._clock()), track.reply, track.hear_word()))

@@ -1,0 +1,82 @@
+"""Moshi and PersonaPlex: full-duplex models behind one WebSocket protocol, with Ogg/Opus both ways."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+from urllib.parse import urlencode, urlsplit
+
+import numpy as np
+from websockets.asyncio.client import ClientConnection, connect
+
+from antiphon.errors import AntiphonError
+from antiphon.models import upstream as up
+from antiphon.models.protocols import ModelError
+from antiphon.models.upstreams import socket_options
+from antiphon.settings import Settings
+from antiphon.voice.audio import RATE
+from antiphon.voice.speech import Clip
+
+HANDSHAKE, AUDIO, TEXT, ERROR = b"\0", b"\1", b"\2", b"\5"
+SCHEMES = {"ws": "ws", "wss": "wss", "http": "ws", "https": "wss"}
+
+
+class Moshi:
+    """With a `voice`, it is PersonaPlex, which also takes the agent's instructions."""
+
+    abilities = up.Abilities(owns_turns=True, transcribes=False)
+
+    def __init__(self, voice: str, settings: Settings) -> None:
+        self._voice, self._gap_timeout = voice, settings.gap_timeout
+        if not find_spec("sphn"):
+            raise AntiphonError(f"{self} needs the moshi extra: pip install 'antiphon[moshi]'")
+        url = urlsplit(settings.duplex_url or "ws://127.0.0.1:8998")
+        if url.scheme not in SCHEMES or not url.hostname:
+            raise AntiphonError("--duplex-url must look like ws://127.0.0.1:8998")
+        path = url.path.rstrip("/").removesuffix("/api/chat")
+        self._url = f"{SCHEMES[url.scheme]}://{url.netloc}{path}/api/chat"
+
+    def __str__(self) -> str:
+        return f"personaplex:{self._voice}" if self._voice else "moshi"
+
+    @asynccontextmanager
+    async def connect(self, brief: up.Brief) -> AsyncIterator["MoshiSession"]:
+        voice = self._voice if "." in self._voice else f"{self._voice}.pt"
+        query = "?" + urlencode({"text_prompt": brief.instructions, "voice_prompt": voice})
+        # The server computes on its event loop, so it may be slow to answer a ping.
+        async with connect(
+            self._url + query * bool(self._voice), ping_interval=None, **socket_options(self._url)
+        ) as socket:
+            if (await socket.recv(decode=False))[:1] != HANDSHAKE:  # earlier audio would lose its headers
+                raise ModelError("it did not begin with Moshi's handshake")
+            yield MoshiSession(socket, self._gap_timeout)
+
+
+class MoshiSession:
+    def __init__(self, socket: ClientConnection, gap_timeout: float) -> None:
+        import sphn
+
+        self._socket, self._gap_timeout = socket, gap_timeout
+        self._writer, self._reader = sphn.OpusStreamWriter(RATE), sphn.OpusStreamReader(RATE)
+
+    async def send(self, message: up.ToModel) -> None:
+        assert isinstance(message, np.ndarray)
+        if pages := self._writer.append_pcm(message):
+            await self._socket.send(AUDIO + pages)
+
+    async def receive(self) -> AsyncIterator[up.FromModel]:
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + self._gap_timeout
+        while True:
+            async with asyncio.timeout_at(deadline):
+                message = await self._socket.recv(decode=False)
+            kind, body = message[:1], message[1:]
+            if kind == AUDIO and len(audio := self._reader.append_bytes(body)):
+                deadline = clock() + self._gap_timeout  # it streams its silence too
+                yield Clip(audio)
+            elif kind == TEXT:
+                yield up.caption(body.decode(errors="replace"))
+            elif kind == ERROR:
+                raise ModelError(body[:200].decode(errors="replace"))
+            elif not kind or kind > b"\6":
+                raise ValueError("an unknown kind of message")

@@ -1,0 +1,113 @@
+"""The Omni and duplex modes, which outlive their model: it is tried again, replaced, or apologised for."""
+
+import itertools
+import logging
+import math
+from collections.abc import Collection
+
+from websockets.exceptions import ConnectionClosed, WebSocketException
+
+from antiphon import events
+from antiphon.errors import AntiphonError, first_line
+from antiphon.pipeline import last_words
+from antiphon.pipeline.call import Call
+from antiphon.pipeline.cascade import Cascade
+from antiphon.pipeline.cast import Cast
+from antiphon.pipeline.modes.relay import Relay
+from antiphon.pipeline.trace import StagesHidden
+from antiphon.reasoning.agenda import Remark
+from antiphon.voice.audio import Audio
+
+log = logging.getLogger(__name__)
+
+HIDDEN = ("asr", "first_token", "first_phrase", "tts")
+BETWEEN_FAILURES = 60.0  # a model that fails twice in this time is given up
+
+
+class Failover:
+    def __init__(self, call: Call, cast: Cast) -> None:
+        assert cast.models.upstream
+        self._call, self._cast, self._upstream = call, cast, cast.models.upstream
+        self._conversation = cast.conversation(call)
+        self._numbers = itertools.count(1)
+        greeting = None if self._conversation.history.items else cast.agent.greeting
+        self._mode: Relay | Cascade | None = Relay(call, cast, self._conversation, self._numbers, greeting)
+        self.obeys: Collection[type[events.Event]] = [events.CancelRequested]
+        if self._upstream.abilities.takes_results:
+            self.obeys = [*self.obeys, events.Typed, events.ReplyRequested, events.InstructionsSet]
+
+    def hear(self, audio: Audio) -> None:
+        if self._mode:
+            self._mode.hear(audio)
+
+    def handle(self, event: events.Event) -> None:
+        if self._mode:
+            self._mode.handle(event)
+
+    def check_room(self) -> None:
+        self._conversation.check_room()
+
+    async def run(self) -> None:
+        call, failed_at = self._call, -math.inf
+        self._conversation.start()
+        call.publish(
+            StagesHidden(call.clock(), HIDDEN + ("end_of_turn",) * self._upstream.abilities.owns_turns)
+        )
+        try:
+            while isinstance(relay := self._mode, Relay):
+                try:
+                    await relay.run()
+                except* Exception as errors:  # the model may be the user's own object
+                    problem = f"{self._upstream} failed: {_cause(errors)}"
+                    log.debug("The details of its failure", exc_info=errors)
+                if self._cast.settings.fallback == "cascade":
+                    self._report(problem, "The call goes on in the cascade.")
+                    return await self._fall_back()
+                if not relay.connected or call.clock() - failed_at < BETWEEN_FAILURES:
+                    self._report(problem, "The call ends with an apology.")
+                    return await self._give_up()
+                self._report(problem, "Connecting again.")
+                failed_at, apology = call.clock(), self._cast.lexicon.lines["apology"]
+                self._mode = Relay(call, self._cast, self._conversation, self._numbers, apology)
+        finally:
+            await self._conversation.close()
+
+    def _report(self, problem: str, remedy: str) -> None:
+        log.error("%s: %s. %s", self._call.id, problem.rstrip("."), remedy)
+        self._call.publish(events.Failed(self._call.clock(), problem))
+
+    async def _fall_back(self) -> None:
+        call, backstage = self._call, self._conversation.backstage
+        call.publish(StagesHidden(call.clock(), ()))
+        self._mode = Cascade(call, self._cast, self._conversation)
+        self.obeys = self._mode.obeys
+        spoken = [item for item in backstage.history.items if item.author not in ("status", "aside")]
+        if spoken and spoken[-1].author == "caller" and not backstage.busy:
+            call.publish(events.ReplyRequested(call.clock()))
+        elif spoken or not self._cast.agent.greeting:
+            backstage.agenda.add(Remark(backstage.lines["apology"], "line"))
+        call.publish(
+            events.AgendaChanged(call.clock(), self._conversation.owed() is not None, backstage.busy)
+        )
+        await self._mode.run()
+
+    async def _give_up(self) -> None:
+        self._mode = None
+        await last_words.say(self._call, self._cast, self._cast.lexicon.lines["unavailable"])
+        self._call.end("upstream_failed")
+
+
+def _cause(error: BaseException) -> str:
+    """Never quotes what could not be read, which may hold the caller's words."""
+    match error:
+        case BaseExceptionGroup():
+            return _cause(error.exceptions[0])
+        case AntiphonError():
+            return str(error)
+        case TimeoutError():
+            return "it stalled"
+        case ConnectionClosed() | EOFError():
+            return "it dropped the connection"
+        case OSError() | WebSocketException():
+            return f"no connection: {first_line(error)}"
+    return f"it sent something that could not be read ({type(error).__name__})"

@@ -1,0 +1,124 @@
+"""Who is heard in a relayed mode: the model, or our own voice, which alone says a line word for word."""
+
+from collections import deque
+from collections.abc import Iterator
+
+from antiphon.models import upstream as up
+from antiphon.pipeline.call import Call
+from antiphon.pipeline.cast import Cast
+from antiphon.pipeline.modes.model_reply import ModelReply
+from antiphon.pipeline.modes.uplink import Uplink
+from antiphon.pipeline.reply import Reply
+from antiphon.pipeline.side_listener import onset
+from antiphon.reasoning.conversation import Conversation
+from antiphon.reasoning.script import Script
+from antiphon.voice.audio import FRAME
+from antiphon.voice.speech import Clip
+
+
+class Mouth:
+    def __init__(
+        self, call: Call, cast: Cast, conversation: Conversation, uplink: Uplink, numbers: Iterator[int]
+    ) -> None:
+        self._call, self._cast, self._conversation = call, cast, conversation
+        self._uplink, self._numbers = uplink, numbers
+        self.playing: Reply | ModelReply | None = None
+        self.incoming: ModelReply | None = None  # the one that the model is making, or that waits its turn
+        self.muted = False  # we have answered the caller, so the model's answer is not wanted
+        self.told: Script | None = None  # what the model has been asked to pass on
+        self._carried: Script | None = None  # the same, once its reply is playing
+        self._early_words: deque[Clip] = deque(maxlen=50)
+
+    def say(self, script: Script) -> None:
+        """In our own voice, in place of whatever is playing."""
+        self.hush()
+        cast = self._cast
+        self.playing = Reply(next(self._numbers), script, self._call, cast.speaker, cast.lexicon.lines)
+        self.playing.commit(drafted=False, holding_after=cast.settings.holding_after)
+        self._conversation.begin(script)
+
+    def hush(self) -> None:
+        self._end_playing(whole=False)
+
+    def tell(self, script: Script) -> None:
+        """In the model's voice and words."""
+        self.told, self.muted = script, False
+        self._uplink.put(up.Outcome(script.words, aloud=True))
+
+    def begin(self, name: str) -> None:
+        self.drop_incoming()
+        self.incoming = ModelReply(next(self._numbers), self._call, name)
+        if self.muted:
+            self.drop_incoming()
+
+    def add_to_stream(self, clip: Clip) -> None:
+        """A reply begins at a sound. The silence between replies is not played, so lag cannot build up."""
+        if self.muted or isinstance(self.playing, Reply):
+            return self._early_words.clear()
+        if not self.incoming:
+            frames = (clip.audio[start : start + FRAME] for start in range(0, len(clip.audio), FRAME))
+            if all(onset(frame) is None for frame in frames):
+                return self._early_words.append(Clip(clip.audio[:0], clip.words)) if clip.words else None
+            self.incoming = ModelReply(next(self._numbers), self._call, None)
+            while self._early_words:
+                self.incoming.add(self._early_words.popleft())
+        self.incoming.add(clip)
+
+    def finish(self) -> None:
+        """The model has no more of this reply."""
+        assert self.incoming
+        self.incoming.finish()
+        if self.incoming.committed or self.incoming.first_sound is None:
+            self.incoming = None
+
+    def play_incoming(self) -> None:
+        reply = self.incoming
+        if reply and not self.playing and reply.track.slack and not reply.committed:
+            self.playing, self._carried, self.told = reply, self.told, None
+            if reply.track.complete:
+                self.incoming = None
+            reply.commit()
+            self._conversation.begin(reply.script)
+
+    def played(self, number: int) -> None:
+        if (reply := self.playing) and reply.number == number:
+            self._end_playing(whole=True)
+            if reply.script.hangs_up:
+                self._call.end("agent_hung_up")
+
+    def cut(self) -> None:
+        self.told = None
+        self.hush()
+        self.drop_incoming()
+
+    def drop_incoming(self) -> None:
+        reply = self.incoming
+        if reply and reply.committed:
+            self.hush()
+        elif reply:
+            self._truncate(reply)
+
+    def _truncate(self, reply: ModelReply) -> None:
+        if reply is self.incoming:
+            self.incoming = None
+        if reply.name is not None:
+            self._uplink.put(up.Cut(reply.name, max(reply.track.played - self._call.playout.ahead, 0)))
+
+    def _end_playing(self, *, whole: bool) -> None:
+        reply, carried = self.playing, self._carried
+        self.playing = self._carried = None
+        if not reply:
+            return
+        reply.end(whole=whole)
+        if not whole:
+            if isinstance(reply, ModelReply):
+                self._truncate(reply)
+            self._call.playout.stop()
+        self._conversation.ended(
+            reply.script, reply.item_id, reply.track.heard, whole=whole, as_written=reply.is_as_written
+        )
+        if carried and carried in self._conversation.backstage.agenda.remarks:
+            carried.ended(
+                "…", whole=whole
+            )  # the model's sentences are not the remark's, so none is struck off
+            self._conversation.backstage.changed()

@@ -1,0 +1,303 @@
+"""Omni and duplex: one session with a speech-to-speech model, and our reasoner and consent beside it."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Literal
+
+from antiphon import events
+from antiphon.models import upstream as up
+from antiphon.models.protocols import Hints
+from antiphon.pipeline.call import Call
+from antiphon.pipeline.cast import Cast
+from antiphon.pipeline.floor import GAP
+from antiphon.pipeline.modes.caller_turns import CallerTurns, OpenTurn
+from antiphon.pipeline.modes.delegation import BRIEFING, IN_HAND, NOTHING_MORE, Delegations
+from antiphon.pipeline.modes.model_reply import ModelReply
+from antiphon.pipeline.modes.mouth import Mouth
+from antiphon.pipeline.modes.uplink import Uplink, as_message
+from antiphon.pipeline.reply import Reply
+from antiphon.pipeline.trace import Answered
+from antiphon.reasoning.agenda import Remark
+from antiphon.reasoning.conversation import Conversation
+from antiphon.reasoning.history import Turn
+from antiphon.reasoning.script import Script
+from antiphon.voice.audio import Audio
+from antiphon.voice.speech import Clip
+
+TICK = 0.04  # for deadlines only: audio and events are acted on as they come
+OUR_VOICE_YIELDS_AFTER = 0.5
+
+
+class Relay:
+    def __init__(
+        self, call: Call, cast: Cast, conversation: Conversation, numbers: Iterator[int], opening: str | None
+    ) -> None:
+        assert cast.models.upstream
+        self._call, self._settings, self._lexicon = call, cast.settings, cast.lexicon
+        self._conversation, self._backstage = conversation, conversation.backstage
+        self._upstream, self._abilities = cast.models.upstream, cast.models.upstream.abilities
+        hints = Hints(cast.settings.language, tuple(cast.agent.vocabulary))
+        history = tuple(as_message(item) for item in conversation.history.items if item.text)
+        self._brief = up.Brief(self._instructions(), hints, history, tuple(conversation.specs))
+        self._tasks = asyncio.TaskGroup()
+        self._uplink = Uplink(call, conversation.history, self._abilities)
+        self._turns = CallerTurns(call, cast, self._abilities, hints, self._tasks)
+        self._mouth = Mouth(call, cast, conversation, self._uplink, numbers)
+        self._delegations = Delegations(conversation, self._uplink)
+        self.connected = False
+        self._opening = opening
+        self._owed_since: float | None = None  # the model owes us its handshake, or a reply
+        self._idle_since = call.clock()
+        self._held_the_line = self._checked_in = False
+        self._busy = conversation.backstage.busy
+        self._stages: list[tuple[str, float]] = []
+        self._holder = "nobody"
+
+    def hear(self, audio: Audio) -> None:
+        if len(audio := self._uplink.without_echo(audio)):
+            self._turns.listener.hear(audio)
+            self._uplink.hear(audio)
+
+    async def run(self) -> None:
+        """Raises if the model fails or stalls."""
+        self._owe(self._call.clock())
+        try:
+            async with self._tasks:
+                self._tasks.create_task(self._turns.listener.run())
+                self._tasks.create_task(self._converse())
+                while True:
+                    self._watch(self._call.clock())
+                    self._step()
+                    await asyncio.sleep(TICK)
+        finally:
+            self._mouth.cut()
+            if (turn := self._turns.open) and turn.announced:
+                self._call.publish(events.TurnDismissed(self._call.clock(), turn.id))
+
+    async def _converse(self) -> None:
+        async with self._upstream.connect(self._brief) as session:
+            self.connected = True
+            self._owe(self._call.clock() if self._stages else None)  # a reply may have been asked for
+            self._tasks.create_task(self._uplink.run(session))
+            async for message in session.receive():
+                self._take(message)
+                self._step()
+        raise ConnectionError
+
+    def handle(self, event: events.Event) -> None:
+        self._turns.read(event)
+        match event:
+            case events.VoiceStarted():
+                self._caller_stirred()
+            case events.Typed(at, item_id, text):
+                self._caller_stirred()
+                self._mouth.cut()
+                self._opening = None
+                self._delegations.close(IN_HAND)
+                self._delegations.take_turn(item_id, Turn(text, at, at, typed=True))
+            case events.ReplyRequested(at) if not self._opening and not self._rule():
+                self._mouth.cut()
+                self._mouth.muted = False
+                self._uplink.put(up.Respond())
+                self._stages.append(("end_of_turn", at))
+                self._owe(at)
+                self._show_floor()
+            case events.CancelRequested():
+                self._mouth.cut()
+            case events.InstructionsSet(_, instructions):
+                self._conversation.instruct(instructions)
+                self._uplink.put(up.Instruct(self._instructions()))
+            case events.AgendaChanged(busy=busy):
+                self._busy = busy
+            case events.Notice():
+                self._conversation.notice(event)
+            case events.PlaybackFinished(_, number):
+                self._mouth.played(number)
+                self._play()
+            case events.Overheard(at, "gap", ms) if isinstance(reply := self._mouth.playing, ModelReply):
+                stages = (*self._stages, ("model", reply.first_sound or at))
+                self._call.publish(Answered(at + ms / 1000, at, stages))
+
+    def _take(self, message: up.FromModel) -> None:
+        mouth, now = self._mouth, self._call.clock()
+        match message:
+            case Clip() if self._abilities.owns_turns:
+                mouth.add_to_stream(message)
+            case Clip():
+                if mouth.incoming and not mouth.incoming.track.complete:
+                    mouth.incoming.add(message)
+            case up.ReplyBegan(name):
+                mouth.begin(name)
+                self._owe(now if mouth.incoming else None)
+            case up.ReplyOver(name, cancelled):
+                if (reply := mouth.incoming) and reply.name == name:
+                    self._owe(None)
+                    mouth.cut() if cancelled else mouth.finish()
+                    if reply.first_sound is None and not cancelled:
+                        self._unanswered()
+            case up.Delegated():
+                self._stages.append(("model", now))
+                self._delegations.add(message)
+            case _:
+                self._turns.take(message)
+                self._conversation.caller_stirred()
+                if message == up.CallerSpeaking(True):
+                    self._give_way(now)
+                elif message == up.TurnTaken():
+                    self._stages.append(("end_of_turn", now))
+                    self._owe(None if mouth.muted else now)
+        if mouth.incoming and mouth.incoming.first_sound is not None:
+            self._owe(None)
+
+    def _give_way(self, now: float) -> None:
+        if self._mouth.playing:
+            self._call.publish(events.Acoustic(now, "interruption"))
+        self._caller_stirred()
+        self._mouth.cut()
+        self._owe(None)
+        self._delegations.close(IN_HAND)  # a server may refuse to go on with a call unanswered
+
+    def _caller_stirred(self) -> None:
+        self._conversation.caller_stirred()
+        self._mouth.muted, self._stages = False, []
+
+    def _step(self) -> None:
+        now, mouth, turns = self._call.clock(), self._mouth, self._turns
+        self._uplink.step(now)
+        # A stock client drops its audio at this news, so it gets none while the agent goes on.
+        if turns.open and not mouth.playing and (turns.open.noticed or self._abilities.owns_turns):
+            turns.announce()
+        if finished := turns.finished(now):
+            self._commit(*finished, now)
+        if not turns.open:
+            self._delegations.hand_off()
+        cuts_in = turns.voice_since is not None and now - turns.voice_since > OUR_VOICE_YIELDS_AFTER
+        if cuts_in and isinstance(mouth.playing, Reply) and self._abilities.takes_results:
+            self._call.publish(events.Acoustic(now, "interruption"))
+            mouth.hush()
+        if mouth.incoming and mouth.incoming.name is None and mouth.incoming.has_died_away:
+            mouth.finish()
+        self._play()
+        self._show_floor()
+        if self._holder != "nobody" or mouth.incoming:
+            self._idle_since = now
+        elif self.connected:
+            self._speak_up(now)
+
+    def _play(self) -> None:
+        """The model's answer to what may be a yes waits until we know, for it may claim the deed."""
+        question = self._backstage.consent.question
+        if not (question and question.asks and (self._turns.open or question.played_at is not None)):
+            self._mouth.play_incoming()
+
+    def _commit(self, heard: OpenTurn, turn: Turn, now: float) -> None:
+        publish, mouth = self._call.publish, self._mouth
+        if turn.text and mouth.playing and not heard.noticed and self._lexicon.is_backchannel(turn.text):
+            publish(events.Acoustic(now, "backchannel", turn.text))
+        elif turn.text:
+            self._opening, self._checked_in = None, False
+            self._delegations.take_turn(heard.id, turn)
+            publish(events.TurnCommitted(now, heard.id, turn.text, turn.last_sound, 0))
+            if not self._rule() and not mouth.incoming and self._lexicon.is_stop(turn.text):
+                self._owe(None)
+            return
+        else:
+            self._after_wordless(heard, turn)
+        if heard.announced:
+            publish(events.TurnDismissed(now, heard.id))
+
+    def _after_wordless(self, heard: OpenTurn, turn: Turn) -> None:
+        question = self._backstage.consent.question
+        if question and question.asks:
+            self._mouth.drop_incoming()
+            self._mouth.muted = True
+        elif heard.noticed or self._delegations.open:
+            self._delegations.take_turn(heard.id, turn)
+        elif heard.plain and not self._abilities.owns_turns:
+            self._owe(turn.last_sound)
+        self._backstage.agenda.release()  # whatever a noise cut short is due again
+
+    def _rule(self) -> bool:
+        if script := self._delegations.ruling():
+            self._mouth.cut()
+            self._mouth.muted = True
+            self._owe(None)
+            self._mouth.say(script)
+        return script is not None
+
+    def _speak_up(self, now: float) -> None:
+        """Nobody is speaking or about to."""
+        mouth, lines, quiet = self._mouth, self._lexicon.lines, now - self._idle_since
+        if self._opening:
+            opening, self._opening = self._opening, None
+            mouth.say(Script(opening))
+        elif isinstance(remark := self._conversation.owed(), Remark):
+            if remark.author != "reasoner" or not self._abilities.takes_results:
+                if quiet >= GAP:
+                    mouth.muted |= remark.asks_consent
+                    mouth.say(remark)
+            elif remark.complete:
+                self._stages.append(("reasoner", now))
+                self._delegations.open = False
+                mouth.tell(remark)
+                self._owe(now)
+        else:
+            if not (self._backstage.busy or self._backstage.consent.question):
+                self._delegations.close(NOTHING_MORE)
+            limit = self._settings.hang_up_after if self._checked_in else self._settings.check_in_after
+            if self._busy:
+                self._idle_since = now
+            elif limit and quiet > limit:
+                line, self._checked_in = "goodbye" if self._checked_in else "check_in", True
+                mouth.say(Script(lines[line], hangs_up=line == "goodbye"))
+
+    def _owe(self, since: float | None) -> None:
+        self._owed_since = since
+        self._held_the_line &= since is not None
+
+    def _unanswered(self) -> None:
+        """The model has said nothing. If it had something to pass on, our own voice does that."""
+        self._owe(None)
+        if told := self._mouth.told:
+            self._mouth.told = None
+            self._mouth.say(told)
+        elif not (self._delegations.open or self._abilities.owns_turns):
+            self._mouth.say(Script(self._lexicon.lines["apology"]))
+
+    def _watch(self, now: float) -> None:
+        settings, turns, reply = self._settings, self._turns, self._mouth.incoming
+        last_sound = now if turns.voice_since is not None else turns.last_sound
+        turn = turns.open
+        if turn and turn.going_on and now - max(last_sound, turn.news_at) > settings.first_token_timeout:
+            raise TimeoutError
+        starved = reply and reply.committed and not self._abilities.owns_turns and not reply.track.slack
+        if reply and starved and now - max(last_sound, reply.arrived_at) > settings.gap_timeout:
+            raise TimeoutError
+        if self._owed_since is None:
+            return
+        waited = now - self._owed_since
+        if self.connected and self._abilities.owns_turns:  # it is free to keep quiet
+            if waited > settings.holding_after and not turn:
+                self._unanswered()
+        elif waited > settings.first_token_timeout:
+            raise TimeoutError
+        elif waited > settings.holding_after and not (self._held_the_line or self._mouth.playing):
+            self._held_the_line = True
+            self._mouth.say(Script(self._lexicon.lines["holding"], "aside"))
+
+    def _show_floor(self) -> None:
+        speaking, listening = self._mouth.playing is not None, self._turns.open is not None
+        holder: Literal["nobody", "caller", "thinking", "agent", "both"]
+        if speaking:
+            holder = "agent" if self._turns.voice_since is None else "both"
+        else:
+            holder = "caller" if listening else "nobody" if self._owed_since is None else "thinking"
+        self._turns.listener.gate.agent_speaking = speaking
+        self._turns.listener.gate.eager = self._backstage.consent.question is not None
+        if holder != self._holder:
+            self._holder = holder
+            self._call.publish(events.FloorChanged(self._call.clock(), holder))
+
+    def _instructions(self) -> str:
+        briefing = BRIEFING if self._conversation.specs else ""
+        return f"{self._conversation.instructions}{briefing}\n{self._lexicon.lines['language']}".strip()

@@ -1,0 +1,100 @@
+"""Measures turns, gaps, overlaps and time to yield on the two audio streams, by one rule in every mode.
+
+The agent's side is the level of what is played. The caller's comes from the VAD that the mode runs anyway.
+"""
+
+import math
+from collections import deque
+from typing import Literal
+
+import numpy as np
+
+from antiphon import events
+from antiphon.pipeline.call import Call
+from antiphon.voice.audio import FRAME_SECONDS, RATE, Audio, level_db
+from antiphon.voice.joins import AUDIBLE
+
+QUIET_DB = -50
+BETWEEN_WORDS, BETWEEN_TURNS = 0.3, 2.0  # the caller's silences that end a stretch of voice, and a turn
+
+
+def onset(frame: Audio) -> float | None:
+    """Seconds to the first sound in a frame, if it holds any."""
+    return int(np.argmax(np.abs(frame) > AUDIBLE)) / RATE if level_db(frame) > QUIET_DB else None
+
+
+class SideListener:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._voice: deque[tuple[float, float]] = deque(maxlen=200)  # the last may end at infinity
+        self._caller_began: float | None = None  # of a turn that has not been reported
+        self._unanswered: float | None = None  # the caller's last sound, or when they typed
+        self._agent_began: float | None = None
+        self._agent_ended = self._played_until = -math.inf
+        self._replying = False
+        call.taps.append(self)
+        call.subscribe(self._read)
+
+    def heard(self, audio: Audio) -> None:
+        pass
+
+    def played(self, frame: Audio) -> None:
+        at = max(self._played_until, self._call.clock())
+        self._played_until = at + FRAME_SECONDS
+        if self._replying and (offset := onset(frame)) is not None:
+            previous, self._agent_ended = self._agent_ended, self._played_until
+            if self._agent_began is None:
+                self._agent_began = at + offset
+                if self._unanswered is not None and self._unanswered < previous:
+                    self._unanswered = None  # it was said over the last reply, which went on
+                self._close_gap()
+
+    def _read(self, event: events.Event) -> None:
+        match event:
+            case events.VoiceStarted(at):
+                pause = at - self._voice[-1][1] if self._voice else math.inf
+                if pause > BETWEEN_TURNS:
+                    self._close_turn()
+                self._voice.append((self._voice.pop()[0] if pause < BETWEEN_WORDS else at, math.inf))
+                self._caller_began = at if self._caller_began is None else self._caller_began
+                self._unanswered = None
+            case events.VoicePaused(at) if self._voice:
+                self._voice[-1] = (self._voice[-1][0], at)
+                self._unanswered = at
+                self._close_gap()  # a pause is known late, perhaps after the answer has begun
+            case events.Typed(at):
+                self._unanswered, self._agent_ended = at, min(self._agent_ended, at)
+            case events.ReplyStarted():
+                self._replying = True
+            case events.ReplyEnded(at, status=status):
+                self._close_reply(min(self._agent_ended, at), cut=status == "cancelled")
+            case events.CallEnded():
+                self._close_turn()
+
+    def _close_gap(self) -> None:
+        since, until = self._unanswered, self._agent_began
+        if since is not None and until is not None and since <= until:
+            self._unanswered = None
+            self._close_turn()
+            self._report("gap", since, until)
+
+    def _close_turn(self) -> None:
+        began, self._caller_began = self._caller_began, None
+        if began is not None:
+            self._report("caller", began, min(self._voice[-1][1], self._call.clock()))
+
+    def _close_reply(self, ended: float, *, cut: bool) -> None:
+        began, self._agent_began, self._replying = self._agent_began, None, False
+        if began is None:
+            return
+        self._report("agent", began, ended)
+        overlaps = [(start, end) for start, end in self._voice if start < ended and end > began]
+        for start, end in overlaps:
+            self._report("overlap", max(start, began), min(end, ended))
+        if overlaps and overlaps[-1][0] > began and (cut or overlaps[-1][1] + BETWEEN_WORDS >= ended):
+            self._report("yield", overlaps[-1][0], ended)
+
+    def _report(
+        self, kind: Literal["caller", "agent", "gap", "overlap", "yield"], start: float, end: float
+    ) -> None:
+        self._call.publish(events.Overheard(start, kind, max(0, round((end - start) * 1000))))
