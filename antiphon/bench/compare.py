@@ -27,7 +27,7 @@ def regressions(saved: Figures, run: Row, tolerance: float) -> list[str]:
     """A line for each figure that is worse by more than `tolerance` (a share), or is now missing."""
     now, lines = _figures(run), []
     for place, old in saved.items():
-        if place[0] not in run["scenarios"] or old.value is None or not old.better:
+        if place[0] not in run["scenarios"] or old.value is None or not old.better or old.name == FAILED:
             continue
         new = now.get(place, Figure(old.name, None))
         # A ratio is worse only if its whole interval is.
@@ -35,7 +35,7 @@ def regressions(saved: Figures, run: Row, tolerance: float) -> list[str]:
         if new.value is None or old.lead_over(hope or new.value, tolerance) > 0:
             was, now_is = old.written(old.value), new.written(new.value) or "missing"
             lines.append(f"{place[0]}: {old.name.strip()} was {was}, and is {now_is}")
-    failed = [place for place, figure in now.items() if figure.name == FAILED and place not in saved]
+    failed = [place for place, figure in now.items() if figure.name == FAILED]
     return lines + [f"{place[0]}: {now[place].value} calls failed" for place in failed]
 
 

@@ -23,6 +23,7 @@ from antiphon.bench import synthetic
 from antiphon.bench.caller import Caller, CallFailed, call
 from antiphon.bench.corpus import Kind, Sample, load_corpus
 from antiphon.bench.launcher import Launcher, Server, System, cpu_seconds, go_quiet
+from antiphon.bench.modes import in_mode
 from antiphon.bench.peers.lineup import PEERS, Lineup
 from antiphon.bench.report import Result, Row, ms
 from antiphon.errors import AntiphonError
@@ -155,7 +156,8 @@ class Bench:
             return await self.lineup.systems(provider, path, asr)
 
     def _in_mode(self, mode: str, name: str, greeting: str | None = None) -> System:
-        return self.system(name, greeting=greeting)
+        system = self.system(name, greeting=greeting)
+        return system if mode == OURS else in_mode(mode, system)
 
     def _given(self) -> list[Server]:
         """The servers at `--url`, named by their addresses if there is more than one system."""
@@ -175,7 +177,7 @@ class Bench:
         new = [system.name for system in systems if system.name not in self.launcher.running]
         with self.progress.status(f"Starting {', '.join(new)}"):
             programs = await self.launcher.only(*systems)
-        servers, key = [], load_settings({}).api_key
+        servers, key = list[Server](), load_settings({}).api_key
         for program in programs:
             name = program.system.name
             peer = name in PEERS

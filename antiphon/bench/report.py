@@ -88,7 +88,7 @@ class Result:
             Figure(**{key: value for key, value in figure.items() if key not in ("met", "verdict")})
             for figure in data["figures"]
         ]
-        return cls(**data | {"figures": figures})
+        return replace(cls(**data), figures=figures)
 
     def grids(self) -> list[list[list[str]]]:
         """Its tables as text, each with its headings first."""

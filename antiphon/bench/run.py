@@ -18,7 +18,7 @@ from statistics import mean
 import psutil
 from rich.console import Console
 
-from antiphon.bench import html_report, report
+from antiphon.bench import html_report, modes, report
 from antiphon.bench.harness import Bench, Options
 from antiphon.bench.peers.lineup import REQUIREMENTS
 from antiphon.bench.report import FAILED, Figure, Result, Row, column
@@ -31,6 +31,7 @@ from antiphon.bench.scenarios import (
     overlap,
     patience,
     phone,
+    relay,
     reply,
     selfcheck,
     soak,
@@ -57,6 +58,7 @@ SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
     "load": load.load,
     "soak": soak.soak,
     "overhead": reply.overhead,
+    "relay": relay.relay,
     "curve": patience.curve,
     "routing": tasks.routing,
     "tasks": tasks.tasks,
@@ -125,7 +127,10 @@ def to_json(everything: Row) -> str:
 
 
 async def _calls(bench: Bench, tables: Console) -> Row:
-    result = bench.results[bench.scenario] = await SCENARIOS[bench.scenario](bench)
+    scenario = SCENARIOS[bench.scenario]
+    if "sip" in bench.options.transports:
+        from antiphon.bench.sip import reply_over_sip as scenario
+    result = bench.results[bench.scenario] = await scenario(bench)
     # A call that broke off is in no other figure, so it must show here.
     if failed := sum("failure" in row for row in result.trials):
         result.figures.append(Figure(FAILED, failed, at_most=0))
@@ -135,6 +140,7 @@ async def _calls(bench: Bench, tables: Console) -> Row:
         result.notes.append(
             f"The systems whose turn it was not used {mean(waiting):.1%} of a core between them."
         )
+    result.notes += modes.notes(bench.options.modes)
     if bench.interrupted:
         result.notes.append("The run was interrupted, so these are only the trials that it had finished.")
     result.subject = result.trials[0].get("system", "") if result.trials else ""

@@ -15,7 +15,7 @@ from antiphon.errors import AntiphonError
 
 SCENARIOS_HELP = (
     "Any of reply (the default), lastword, hosted, overhead, ablation, hesitation, dictation, bargein, "
-    "overlap, noise, echo, curve, speech, routing, tasks, phone, load, capacity, soak and selfcheck."
+    "overlap, noise, echo, curve, speech, routing, tasks, phone, relay, load, capacity, soak and selfcheck."
 )
 WORSE, INTERRUPTED = 3, 130  # exit statuses
 
@@ -23,6 +23,7 @@ WORSE, INTERRUPTED = 3, 130  # exit statuses
 class Transport(StrEnum):
     ws = "ws"
     webrtc = "webrtc"
+    sip = "sip"
 
 
 class Mode(StrEnum):
@@ -112,7 +113,9 @@ def bench(
     if html and not html.parent.is_dir():
         raise AntiphonError(f"Cannot write {html}: there is no folder {html.parent}")
     rivals = _chosen("--peer", peer, PEERS) or (PEERS if peers else ())
-    transports, modes = _chosen("--transport", transport, Transport), _chosen("--mode", mode, Mode)
+    transports, modes = _chosen("--transport", transport, [*Transport]), _chosen("--mode", mode, [*Mode])
+    if "sip" in transports and (set(names) != {"reply"} or urls or rivals or modes):
+        raise AntiphonError("--transport sip is for `reply` alone, which it sets beside WebSocket")
     if baseline is None:
         baseline = not (urls or rivals or modes or len(transports) > 1)
     options = Options(
@@ -140,7 +143,7 @@ def bench(
 
 def _chosen(flag: str, given: Iterable[str] | None, known: Collection[str]) -> tuple[str, ...]:
     chosen = tuple(dict.fromkeys(map(str, given or ())))
-    if unknown := [name for name in chosen if name not in list(known)]:
+    if unknown := [name for name in chosen if name not in known]:
         raise AntiphonError(f"{flag} takes one of {', '.join(known)}, not {unknown[0]!r}")
     return chosen
 

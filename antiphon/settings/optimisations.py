@@ -2,6 +2,8 @@
 
 OPTIMISATIONS = {
     "short_window": "false",
+    "onnx_whisper": "false",
+    "asr_draft": "false",
     "partials": "false",
     "prefill": "false",
     "drafts": "0",

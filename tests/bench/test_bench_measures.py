@@ -145,3 +145,19 @@ def test_a_figure_that_could_not_be_measured_misses_its_target():
     assert Figure("One turn", percent(rows, "one_turn"), at_least=90).met is False
     assert Figure("Self-answers", 0, at_most=0).met is True
     assert Figure("Gap", 300).met is None
+
+
+@pytest.mark.parametrize(
+    ("said", "gap"),
+    [
+        (["Sure,", " one", " moment."], 500),
+        (["Just", " a", " small", " one?"], 500),
+        (["Um,", " sure."], 800),
+        (["Just", " a", " moment.", " Hmm,", " yes."], 1700),
+        (["One", " moment."], None),
+    ],
+)
+def test_the_gap_runs_on_through_a_filler(said, gap):
+    delta = "response.output_audio_transcript.delta"
+    events = [(3.5 + 0.3 * index, delta, {"delta": word}) for index, word in enumerate(said)]
+    assert read_turn(recording((3.5, 6), events=events), (1, 3), 6)["gap_ms"] == gap

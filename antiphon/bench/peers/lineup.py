@@ -55,7 +55,7 @@ class Lineup:
         if not provider:
             voice = await asyncio.to_thread(fetch_piper, _local(settings.voice, "piper:"))
             llm = self._llm or await self._start_llm(_local(settings.talker, "local:"), settings.context)
-            setup = replace(setup, voice=str(voice), url=llm._chat._endpoint.url, key=llm._chat._endpoint.key)
+            setup = replace(setup, voice=str(voice), url=llm.url, key=llm.key)
         # A copy, so that a front can import its neighbour and nothing else of ours.
         shutil.copytree(Path(__file__).parent, self._folder / "peers", dirs_exist_ok=True)
         systems = []

@@ -192,7 +192,7 @@ async def answer(socket: ServerConnection) -> None:
             call.took_turn(event.item.text_content)
 
     session.on("conversation_item_added", item_added)
-    session.on("user_state_changed", lambda event: event.new_state == "speaking" and call.voice_began())
+    session.on("user_state_changed", lambda it: call.voice_began() if it.new_state == "speaking" else None)
     session.on("agent_false_interruption", lambda _: call.voice_settled())
     tasks = [asyncio.create_task(call.post(socket.send)), asyncio.create_task(speaker.play())]
     await session.start(Agent(instructions=SETUP.instructions), record=False)

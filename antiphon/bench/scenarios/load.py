@@ -100,7 +100,7 @@ async def _together(bench: Bench, server: Server, scripts: list[list[Utterance]]
     await go_quiet()
     with bench.progress.status(f"{bench.scenario}: {server.name}"):
         async with crowd() as callers, asyncio.TaskGroup() as group:
-            calls = []
+            calls: list[asyncio.Task[list[Row]]] = []
             for script in scripts:
                 await asyncio.sleep(ARRIVALS / len(scripts) * bool(calls))
                 calls.append(group.create_task(callers.call(server, script)))

@@ -28,6 +28,7 @@ STAGES = [
     "first_token",
     "first_phrase",
     "tts",
+    "model",
     "hold",
     "playout",
 ]
@@ -50,7 +51,7 @@ async def reply(bench: Bench) -> Result:
     rows = await bench.trials(servers, clips, trial)
     real_models = not options.stand_ins
     measured = {figure.name: figure for figure in side_by_side(rows, _summary)}
-    figures, notes = [measured.pop("Gaps timed")], []
+    figures, notes = [measured.pop("Gaps timed")], list[str]()
     for rank in 50, 95:
         shares = gap_shares(rows, rank, notes)
         figures += [
@@ -63,13 +64,18 @@ async def reply(bench: Bench) -> Result:
     measured[slots.name] = replace(slots, at_least=max(floors, default=None))
     if not real_models:
         measured[LESS_ASR] = replace(measured[LESS_ASR], at_most=350)
-    figures += [figure for figure in measured.values() if figure.value is not None]
-    programs = {server.name: server.process for server in servers if server.process}
+    figures += [
+        figure
+        for figure in measured.values()
+        if any(value is not None for value in (figure.value, *figure.others.values()))
+    ]
     if real_models and (ours := servers[0].process):
-        stock = programs.get(SERIAL)
+        stock = bench.launcher.running.get(SERIAL)
         figures += [
-            Figure("Ready after", ours.ready_seconds, "s", 20, baseline=stock and stock.ready_seconds),
-            Figure("Resident", ours.resident_gb, "GB", 5, baseline=stock and stock.resident_gb),
+            Figure(
+                "Ready after", ours.ready_seconds, "s", 20, baseline=stock.ready_seconds if stock else None
+            ),
+            Figure("Resident", ours.resident_gb, "GB", 5, baseline=stock.resident_gb if stock else None),
         ]
     if options.peers:
         notes.append(f"The peers' holes are from {len(heard_out)} of the orders.")
@@ -134,8 +140,8 @@ def gaps(rows: list[Row]) -> list[Figure]:
 def _summary(rows: list[Row]) -> list[Figure]:
     traced = [
         row["trace"]
-        | {stage: stage_ms(row, stage) for stage in STAGES}
-        | {"less_asr": row["gap_ms"] - stage_ms(row, "asr")}
+        | {stage: stage_ms(row, stage) for stage in STAGES if stage in _visible(row)}
+        | {"less_asr": row["gap_ms"] - stage_ms(row, "asr") if "asr" in _visible(row) else None}
         for row in rows
         if row["trace"] and row["gap_ms"] is not None
     ]
@@ -152,6 +158,11 @@ def _summary(rows: list[Row]) -> list[Figure]:
         Figure("Draft hits", percent(traced, "draft_hit"), "%"),
         Figure("Wasted tokens a turn", wasted_tokens(rows)),
     ]
+
+
+def _visible(row: Row) -> set[str]:
+    """A speech-to-speech model hides some stages inside one of its own, which a cascade lacks."""
+    return set(STAGES) - set(row["trace"].get("hidden") or ["model"])
 
 
 async def overhead(bench: Bench) -> Result:

@@ -54,7 +54,7 @@ async def soak(bench: Bench) -> Result:
 
 
 async def _many_calls(server: Server, order: Utterance, count: int, *, vanish: bool) -> list[Row]:
-    numbers, rows = iter(range(count)), []
+    numbers, rows = iter(range(count)), list[Row]()
 
     async def one_after_another(delay: float) -> None:
         await asyncio.sleep(delay)
@@ -84,7 +84,7 @@ async def _long_call(server: Server, order: Utterance, turns: int) -> tuple[list
 
 async def _settled(server: Server) -> dict[str, float]:
     """The server's counts, once it has no calls left and they have stopped falling."""
-    deadline, last = time.monotonic() + SETTLING, {}
+    deadline, last = time.monotonic() + SETTLING, dict[str, float]()
     while True:
         now = await asyncio.to_thread(_census, server)
         still = all(now[name] == last.get(name) for name in ("Tasks", "Threads", "Sockets"))
