@@ -7,8 +7,10 @@ import asyncio
 import itertools
 import json
 from contextlib import asynccontextmanager
+from typing import get_args
 
 import numpy as np
+from openai.types.realtime import RealtimeServerEvent
 
 from antiphon import Agent
 from antiphon.events import ReplyEnded, TurnCommitted
@@ -24,6 +26,17 @@ WORD = 0.3  # seconds, for both sides
 NOISE = "*"  # a "word" that the VAD hears and the recogniser does not
 LONG_ANSWER = " ".join(f"Sentence number {name} is here." for name in "abcdefgh")
 _words = {}
+_server_events = {
+    get_args(kind.model_fields["type"].annotation)[0]: kind
+    for kind in get_args(get_args(RealtimeServerEvent)[0])
+}
+
+
+def checked(event):
+    """A server's event, once it has passed as one of the `openai` package's own."""
+    if not event["type"].startswith("antiphon."):
+        _server_events[event["type"]].model_validate(event)
+    return event
 
 
 def sound_of(word, gain=1.0):
@@ -111,13 +124,16 @@ def fake_models(talker=None, **others):
 class Phone:
     """The caller's end: a microphone that keeps sending, and all that came back."""
 
-    def __init__(self, models, **parameters):
+    def __init__(self, models, granted=None, **parameters):
         self.models, self.events, self.wire, self.frames = models, [], [], []
         self.muted = False
         self._unsent = silence(0)
         self.call = Call(self, "test", {"antiphon": "1"} | parameters)
         self.call.subscribe(self.events.append)
-        self.session = RealtimeSession(self.call, "", lambda text: self.wire.append(json.loads(text)))
+        self.session = RealtimeSession(self.call, "", self._received, granted)
+
+    def _received(self, text):
+        self.wire.append(checked(json.loads(text)))
 
     @property
     def now(self):
@@ -125,6 +141,7 @@ class Phone:
 
     def play(self, frame):
         self.frames.append((self.now, level_db(frame)))
+        self.session.play(frame)
 
     def flush(self):
         pass
@@ -134,7 +151,7 @@ class Phone:
             await asyncio.sleep(FRAME_SECONDS)
             frame, self._unsent = self._unsent[:FRAME], self._unsent[FRAME:]
             if not self.muted:
-                self.call.hear(np.pad(frame, (0, FRAME - len(frame))))
+                self.session.hear(np.pad(frame, (0, FRAME - len(frame))))
 
     async def say(self, text, gain=1.0):
         """Returns the time of the last sound, once it has passed."""
@@ -152,6 +169,9 @@ class Phone:
         item = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
         self.send(type="conversation.item.create", item=item)
         self.send(type="response.create")
+
+    def sent(self, kind):
+        return [event for event in self.wire if event["type"] == kind]
 
     def all(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
@@ -186,11 +206,12 @@ class Phone:
 
 
 @asynccontextmanager
-async def phone(models=None, agent=None, **settings):
+async def phone(models=None, agent=None, granted=None, **settings):
     models = models or fake_models()
     switchboard = Switchboard(agent or Agent(), Settings(**settings), lambda call: None)
-    caller, failure = Phone(models), None
+    caller, failure = Phone(models, granted), None
     async with switchboard.open(models), switchboard.answer(caller.call):
+        caller.session.begin()
         caller.call.tasks.create_task(caller.microphone())
         try:
             yield caller

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import httpx2
 import openai
-from openai.types.chat import ChatCompletionFunctionToolParam, ChatCompletionMessageParam
+from openai.types.chat import ChatCompletionChunk, ChatCompletionFunctionToolParam, ChatCompletionMessageParam
 from openai.types.chat.chat_completion_chunk import ChoiceDelta
 
 from antiphon.models.continuation import without_prefill
@@ -46,20 +46,21 @@ class ChatModel:
         if self._endpoint.is_providers_own:
             # OpenAI's reasoning models refuse the cap's old name, and Ollama ignores the new one.
             messages, cap = without_prefill(messages), "max_completion_tokens"
-        reply = _Reply()
+        reply = self._reader()
         finish_reason = None
         try:
             async with await self._client.chat.completions.create(
                 model=self.model,
-                messages=chat_messages(messages),
+                messages=[self._message(message) for message in messages],
                 tools=[_tool(tool) for tool in request.tools] or openai.omit,
+                tool_choice="required" if request.must_call else openai.omit,
                 stream=True,
                 extra_body={cap: request.max_tokens, **(extra or {})},
             ) as chunks:
                 async for chunk in chunks:
                     for choice in chunk.choices or ():
                         finish_reason = choice.finish_reason or finish_reason
-                        for delta in reply.add(choice.delta or ChoiceDelta()):
+                        for delta in reply.add(choice.delta or ChoiceDelta(), chunk):
                             yield delta
         except (openai.OpenAIError, httpx2.HTTPError, json.JSONDecodeError) as error:
             raise self._endpoint.failure(error) from None
@@ -72,15 +73,21 @@ class ChatModel:
         if finish_reason == "length":
             raise CutShort
 
+    def _reader(self) -> "ChunkReader":
+        return ChunkReader()
 
-class _Reply:
+    def _message(self, message: Message) -> ChatCompletionMessageParam:
+        return _message(message)
+
+
+class ChunkReader:
     """Turns one reply's chunks into deltas."""
 
     def __init__(self) -> None:
         self._tags = ThinkTags()
         self._calls: dict[int, ToolCall] = {}
 
-    def add(self, delta: ChoiceDelta) -> Iterator[Delta]:
+    def add(self, delta: ChoiceDelta, chunk: ChatCompletionChunk) -> Iterator[Delta]:
         # Both fields are other servers' extensions, which the SDK keeps but does not declare.
         if thinking := getattr(delta, "reasoning_content", None) or getattr(delta, "reasoning", None):
             yield Thinking(thinking)

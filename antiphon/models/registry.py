@@ -5,7 +5,7 @@ import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from antiphon.errors import AntiphonError
 from antiphon.models.llama import LlamaCpp
@@ -31,6 +31,9 @@ from antiphon.models.voices import make_voice
 from antiphon.models.whisper import Whisper
 from antiphon.settings import DEFAULT_LLM, Settings
 from antiphon.voice.audio import Audio
+
+if TYPE_CHECKING:
+    from antiphon.models.chat_omni import ChatOmni
 
 TALKER_SLOTS = 2  # so that two calls at once keep their cached prompts
 
@@ -100,6 +103,15 @@ class _Builder:
         self._settings, self._agent = settings, agent
         self._scheduler = Scheduler(settings.scheduler)
         self._llamas: dict[str, LlamaCpp] = {}
+        self._omni: ChatOmni | None = None  # a chat Omni model is the cascade's talker, and no upstream
+        if (
+            settings.mode == "omni"
+            and (name := settings.omni or "").startswith("chat:")
+            and not self._given("omni")
+        ):
+            self._omni = self._chat_omni(name, settings.omni_url)
+        elif settings.self_cascade:
+            raise AntiphonError("self_cascade needs --mode omni --omni chat:MODEL")
 
     def build(self) -> Models:
         settings = self._settings
@@ -109,7 +121,7 @@ class _Builder:
             )
         )
         upstream = None
-        if settings.mode != "cascade":
+        if settings.mode != "cascade" and not self._omni:
             upstream = self._given(settings.mode) or self._own(
                 make_upstream(settings, self._scheduler, voice)
             )
@@ -134,7 +146,9 @@ class _Builder:
 
     def _with_talker(self, models: Models) -> Models:
         settings = self._settings
-        talker, scorer, prefilled = self._given("talker"), self._given("turn_scorer"), None
+        if omni := self._omni:
+            models = replace(models, talker_hears=not settings.self_cascade, talker_speaks=omni.speaks)
+        talker, scorer, prefilled = omni or self._given("talker"), self._given("turn_scorer"), None
         talker_name = None if talker else split_names(settings.talker)[0]
         talker = (
             self._guarded([talker])
@@ -185,6 +199,11 @@ class _Builder:
 
     def _recogniser(self) -> Recogniser:
         settings = self._settings
+        if settings.asr.startswith("chat:") or settings.self_cascade:
+            from antiphon.models.chat_omni import ChatTranscriber
+
+            own = self._omni if settings.self_cascade else None
+            return ChatTranscriber(own or self._chat_omni(settings.asr, settings.asr_url))
         match settings.asr.partition(":"):
             case "whisper", _, name if name:
                 return Whisper(
@@ -198,7 +217,16 @@ class _Builder:
                 from antiphon.models.openai_transcriptions import OpenAITranscriber
 
                 return OpenAITranscriber(name, base_url=settings.asr_url)
-        raise AntiphonError(f"Unknown ASR model {settings.asr!r}: use whisper:MODEL or openai:MODEL")
+        raise AntiphonError(
+            f"Unknown ASR model {settings.asr!r}: use whisper:MODEL, openai:MODEL or chat:MODEL"
+        )
+
+    def _chat_omni(self, name: str, base_url: str | None) -> "ChatOmni":
+        from antiphon.models.chat_omni import ChatOmni
+
+        if not (model := name.removeprefix("chat:")):
+            raise AntiphonError("Name the model after the colon: chat:MODEL")
+        return self._own(ChatOmni(model, base_url=base_url, voice=self._settings.upstream_voice))
 
     def _llama(self, name: str, role: str) -> LlamaCpp:
         if name not in self._llamas:

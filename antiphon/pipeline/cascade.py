@@ -2,11 +2,14 @@
 
 import asyncio
 import math
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 
 from antiphon import events
 from antiphon.events import Acoustic, Event
 from antiphon.models.protocols import Hints, ModelError
+from antiphon.pipeline import commands
 from antiphon.pipeline import floor_actions as do
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.cast import Cast
@@ -15,7 +18,12 @@ from antiphon.pipeline.floor_states import ReplyEnding
 from antiphon.pipeline.listener import Listener
 from antiphon.pipeline.lookahead import Lookahead
 from antiphon.pipeline.patience import Expectation, expectation_after
+from antiphon.pipeline.plain_turns import PlainTurns
 from antiphon.pipeline.reply import Reply
+from antiphon.pipeline.steering import Steering
+from antiphon.pipeline.text_reply import TextReply
+from antiphon.pipeline.trace import StagesHidden
+from antiphon.reasoning.agenda import Remark
 from antiphon.reasoning.conversation import Conversation
 from antiphon.reasoning.history import Item, Turn
 from antiphon.reasoning.script import Script
@@ -27,12 +35,13 @@ class Cascade:
     owns_turns = False
     can_truncate = True
     takes_results = True
+    obeys: Collection[type[Event]] = commands.NAMES.keys()
 
     def __init__(self, call: Call, cast: Cast, conversation: Conversation | None = None) -> None:
         agent, settings, models = cast.agent, cast.settings, cast.models
         self._call, self._settings = call, settings
         self._lexicon, self._lines, self._speaker = cast.lexicon, cast.lexicon.lines, cast.speaker
-        self._floor = Floor(settings, self._lexicon)
+        self._floor = Floor(settings, self._lexicon, by_ear=models.talker_hears)
         self._conversation = conversation or cast.conversation(call)
         self._history, self._talker = self._conversation.history, self._conversation.talker
         self._lookahead = Lookahead(call, models, self._talker, prefill=settings.prefill)
@@ -40,6 +49,9 @@ class Cascade:
         self._listener = Listener(
             models.detector(), models.asr, hints, settings, call.echo, call.clock, call.publish, call.tasks
         )
+        self._steering = Steering(self._conversation, self._lookahead, call.publish)
+        self._plain = PlainTurns(call, cast, self._floor, self._listener, self._conversation)
+        self._answered_audio: list[Audio] = []
         self._greeting = None if self._history.items else agent.greeting
         self._reply: Reply | None = None
         self._turn_id = self._answered_id = ""
@@ -74,6 +86,8 @@ class Cascade:
 
     def handle(self, event: Event) -> None:
         self._observe(event)
+        self._steering.read(event)
+        self._plain.read(event)
         now = self._call.clock()
         # Ticking at once saves a turn of the event loop when a draft is ready and the wait is over.
         for action in self._floor.handle(event, now) + self._floor.tick(now):
@@ -96,23 +110,15 @@ class Cascade:
                 self._conversation.caller_stirred()
             case events.VoicePaused(at):
                 self._call.publish(Acoustic(at, "speech_end"))
-            case events.Partial(at, words) | events.Heard(at, words) if (
-                words and self._floor.holder == "caller"
+            case events.Partial(at, words) | events.Heard(at, words) if words and (
+                self._floor.holder == "caller" or self._plain.open_id
             ):
                 text = self._floor.turn_text(words)
-                self._call.publish(events.TurnProgressed(at, self._turn_id, text))
+                self._call.publish(events.TurnProgressed(at, self._plain.open_id or self._turn_id, text))
                 if isinstance(event, events.Partial):
                     self._lookahead.prefill(text.rpartition(" ")[0])  # the last word may be half said
-            case events.Typed(at, item_id, text):
-                if reply and reply.committed:  # or its played part would come after the new message
-                    self._end_reply(whole=False)
-                self._conversation.caller_stirred()
-                self._conversation.add_turn(item_id, Turn(text, at, at, typed=True))
             case events.Notice():
                 self._conversation.notice(event)
-            case events.InstructionsSet(_, instructions):
-                self._conversation.instruct(instructions)
-                self._lookahead.prefill()
             case events.PlaybackEnding(at, number, text) if reply and reply.number == number:
                 consent = reply.script.asks_consent
                 expects = Expectation("consent") if consent else expectation_after(text, self._lexicon)
@@ -130,17 +136,20 @@ class Cascade:
             case do.Score(text):
                 self._lookahead.score(text, self._listener.transcript.audio)
             case do.Draft(number, turn):
-                if (draft := self._conversation.answer(turn)).silent:
+                if (draft := self._conversation.answer(self._with_audio(turn))).silent:
                     publish(events.DraftReady(now, number))
                 else:
                     self._begin_reply(number, draft)
             case do.Commit(number, turn):
-                self._commit(number, turn, now)
+                self._commit(number, self._with_audio(turn), now)
             case do.Dismiss(kind, text):
                 self._listener.forget(was_caller=False)
-                publish(Acoustic(now, kind, text))
+                if kind:
+                    publish(Acoustic(now, kind, text))
                 if self._turn_id:
                     publish(events.TurnDismissed(now, self._turn_id))
+                    if kind and self._listener.failed:
+                        self._conversation.backstage.agenda.add(Remark(self._lines["apology"], "line"))
                 self._turn_id = ""
             case do.Speak(number, reason):
                 if (script := self._script_for(reason)) and not script.silent:
@@ -156,6 +165,7 @@ class Cascade:
             case do.Withdraw():
                 item_ids = [self._answered_id, *([self._reply.item_id] if self._reply else [])]
                 self._end_reply(whole=False)
+                self._listener.transcript.earlier[:0] = self._answered_audio
                 for item_id in item_ids:
                     self._conversation.withdraw(item_id)
                     publish(events.ItemWithdrawn(now, item_id))
@@ -174,17 +184,24 @@ class Cascade:
         greeting, self._greeting = self._greeting, None
         return Script(greeting) if greeting and not self._history.items else self._conversation.answer()
 
+    def _with_audio(self, turn: Turn) -> Turn:
+        return replace(turn, audio=self._listener.transcript.wav()) if self._floor.by_ear else turn
+
     def _commit(self, number: int | None, turn: Turn, now: float) -> None:
         answer = self._conversation.answer(turn)
-        drafted = self._reply is not None and self._reply.script.stands_for(answer)
+        draft = self._reply
+        drafted = bool(draft and draft.options == self._talker.options and draft.script.stands_for(answer))
         if not drafted:
             self._end_reply(whole=False)
+        self._answered_audio = [self._listener.transcript.whole] if turn.audio else []
         self._listener.forget(was_caller=not turn.faint)
         self._answered_id, self._turn_id = self._turn_id, ""
         self._conversation.add_turn(self._answered_id, turn)
         self._call.publish(
             events.TurnCommitted(now, self._answered_id, turn.text, turn.last_sound, turn.wait)
         )
+        if number is None and not self._floor.rules.answers:  # the client will ask for the reply
+            return
         if number is None or answer.silent:
             self._conversation.begin(None)
             if number is not None:  # the floor has been given to a reply that will not come
@@ -196,10 +213,15 @@ class Cascade:
 
     def _begin_reply(self, number: int, script: Script) -> None:
         self._lookahead.stop()
-        self._reply = Reply(number, script, self._call, self._speaker, self._lines)
+        options = self._talker.options
+        kind = TextReply if options.text_only else Reply
+        self._reply = kind(number, script, self._call, self._speaker, self._lines, options)
 
     def _play(self, *, drafted: bool) -> None:
         assert self._reply
+        if self._settings.mode == "omni":
+            inside = ("first_token", "first_phrase", "tts") if self._reply.script.voiced else ()
+            self._call.publish(StagesHidden(self._call.clock(), ("asr",) * self._floor.by_ear + inside))
         self._reply.commit(drafted=drafted, holding_after=self._settings.holding_after)
         self._conversation.begin(self._reply.script)
 
@@ -213,9 +235,8 @@ class Cascade:
             return
         if not whole:
             self._call.playout.stop()
-        self._conversation.ended(
-            reply.script, reply.item_id, reply.track.heard, whole=whole, as_written=reply.is_as_written
-        )
+        script, heard = (reply.script, reply.track.heard) if reply.options.remembered else (Script(), "")
+        self._conversation.ended(script, reply.item_id, heard, whole=whole, as_written=reply.is_as_written)
         if whole:
             self._lookahead.prefill()
 
@@ -225,6 +246,6 @@ class Cascade:
             for clip in await self._speaker.line(self._lines["backchannel"]):
                 track.add(clip)
             track.finish()
-            if self._floor.holder == "caller":
+            if self._floor.holder == "caller" and not self._talker.options.text_only:
                 self._call.publish(Acoustic(self._call.clock(), "agent_backchannel"))
                 self._call.playout.play(track)

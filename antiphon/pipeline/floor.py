@@ -34,11 +34,13 @@ from antiphon.events import (
 )
 from antiphon.pipeline import floor_actions as do
 from antiphon.pipeline import patience
+from antiphon.pipeline.commands import BufferCleared, BufferCommitted, TurnRules, TurnRulesSet
 from antiphon.pipeline.floor_actions import Action
 from antiphon.pipeline.floor_states import (
     Idle,
     Listening,
     Overlapped,
+    ReplyDue,
     ReplyEnding,
     Speaking,
     Speech,
@@ -68,6 +70,11 @@ class Floor:
     state: State = field(default_factory=lambda: Idle(0))
     expects: Expectation = field(default_factory=Expectation)
     leaving: bool = False  # the goodbye has been played
+    by_ear: bool = False  # the talker hears the audio, so a draft need not wait for the words
+    rules: TurnRules = field(default_factory=TurnRules)
+    # Under plain rules the floor is not told of the caller's voice, only these.
+    caller_speaking: bool = False
+    awaited: int = 0  # turns whose words are not known yet
 
     def __post_init__(self) -> None:
         self._replies = itertools.count(1)
@@ -79,6 +86,8 @@ class Floor:
         state = self.state
         speaking = state.speaking if isinstance(state, Overlapped) else state
         match state, event:
+            case _, VoiceStarted() | SoundStarted() if self.rules.plain:
+                pass
             case Idle(), VoiceStarted(at):
                 self.state = Listening(Speech(at, self.expects))
                 return [do.OpenTurn()]
@@ -96,7 +105,7 @@ class Floor:
                 wait = patience.judged_wait(
                     speech.text, finished, speech.fade_db, speech.expects, self._pauses
                 )
-                return self._set_wait(state, wait * self.settings.patience)
+                return self._set_wait(state, wait * self.patience)
             case Waiting(draft=draft), DraftReady(_, reply) if reply == draft:
                 state.ready = True
             case Speaking(), VoiceStarted(at):
@@ -132,17 +141,32 @@ class Floor:
                 self._agenda = event
                 if isinstance(state, Idle):
                     state.since = max(state.since, now - GAP_AFTER_QUESTION)
-            case _, ReplyRequested() | CancelRequested() | Typed():
-                self._requested = isinstance(event, ReplyRequested)
+            case _, ReplyRequested() | CancelRequested():
+                self._requested, self._checked_in = isinstance(event, ReplyRequested), False
+                return self._cut(now)
+            case _, Typed() if not self.rules.plain:
                 self._checked_in = False
                 return self._cut(now)
+            case _, ReplyDue():
+                self._requested = True
+            case _, TurnRulesSet(_, rules):
+                self.rules = rules
+                return self._abandon_turn(now) if rules.plain else []
+            case _, BufferCommitted() | BufferCleared():
+                return self._abandon_turn(now)
         return []
+
+    @property
+    def patience(self) -> float:
+        return self.settings.patience * self.rules.patience
 
     @property
     def holder(self) -> Literal["nobody", "caller", "thinking", "agent", "both"]:
         match self.state:
             case Idle():
-                return "nobody"
+                return "caller" if self.caller_speaking else "nobody"
+            case Speaking() if self.caller_speaking:
+                return "both"
             case Listening() | Waiting():
                 return "caller"
             case Speaking(audible_at=audible_at):
@@ -162,8 +186,8 @@ class Floor:
                 return since + self._idle_plan()[0]
             case Listening(speech):
                 return speech.started + LONGEST_TURN
-            case Waiting(since=since, heard_at=None):
-                return since + ASR_LIMIT
+            case Waiting(since=since, heard_at=None) as state:
+                return since + (patience.SHORT if self.by_ear and self._may_draft(state) else ASR_LIMIT)
             case Waiting(heard_at=float() | int() as heard_at, wait=None):
                 return heard_at + patience.LONG  # the scorer has stalled
             case Waiting(_, since, _, wait, draft, ready) as state:
@@ -197,6 +221,8 @@ class Floor:
             case Listening(speech):
                 self.state = waiting = Waiting(speech, now)
                 return self._commit(waiting, now) if speech.text else self._heard(waiting, "", now)
+            case Waiting(heard_at=None) if self.by_ear and self._may_draft(state):
+                return self._draft(state)
             case Waiting(speech, heard_at=None):
                 return self._heard(state, speech.words, now)
             case Waiting(wait=None):
@@ -223,11 +249,14 @@ class Floor:
                 return self._carry_on(state, do.Dismiss("noise"), now)
 
     def _idle_plan(self) -> tuple[float, Literal["requested", "owed", "check_in", "goodbye"]]:
+        if self.awaited:
+            return math.inf, "requested"
         if self._requested:
             return 0, "requested"
-        if self._agenda.owed:
+        if self._agenda.owed and not self.caller_speaking:
             return (GAP if self.expects.kind == "nothing" else GAP_AFTER_QUESTION), "owed"
-        if self._agenda.busy:  # the work has a deadline of its own
+        # Work has a deadline of its own, and a client that runs the turns minds the silences too.
+        if self._agenda.busy or self.rules.plain or not self.rules.answers:
             return math.inf, "owed"
         if self._checked_in:
             return self.settings.hang_up_after or math.inf, "goodbye"
@@ -238,22 +267,29 @@ class Floor:
         speech.words, state.heard_at = words, now
         if not speech.text:
             self.state = Idle(now)
-            return [do.Dismiss("noise")]
+            return [*self._drop_draft(state), do.Dismiss("noise")]
         if self.settings.fixed_silence:
             return self._set_wait(state, self.settings.fixed_silence)
         if wait := patience.plain_wait(speech.text, speech.expects, self.lexicon):
-            return self._set_wait(state, wait * self.settings.patience)
+            return self._set_wait(state, wait * self.patience)
         return [do.Score(speech.text)]
 
     def _set_wait(self, state: Waiting, wait: float) -> list[Action]:
         state.wait = max(wait, patience.CONSENT) if state.speech.expects.kind == "consent" else wait
-        if state.speech.drafts >= self.settings.drafts:
-            return []
+        return self._draft(state) if self._may_draft(state) else []
+
+    def _may_draft(self, state: Waiting) -> bool:
+        return not state.draft and state.speech.drafts < self.settings.drafts and self.rules.answers
+
+    def _draft(self, state: Waiting) -> list[Action]:
         state.speech.drafts += 1
         state.draft = next(self._replies)
         return [do.Draft(state.draft, _turn(state))]
 
     def _commit(self, state: Waiting, now: float) -> list[Action]:
+        if not (self.rules.answers or state.draft):
+            self.state = Idle(now)
+            return [do.Commit(None, _turn(state))]
         # A yes starts a tool, and that cannot be withdrawn.
         answers = None if state.speech.expects.kind == "consent" else state.speech
         self.state = speaking = Speaking(state.draft or next(self._replies), now, answers)
@@ -332,6 +368,15 @@ class Floor:
         if state.playout == "finished":
             self._finish(state.speaking, now)
         return [dismiss, do.SetPlayout("resume")]
+
+    def _abandon_turn(self, now: float) -> list[Action]:
+        match state := self.state:
+            case Listening() | Waiting():
+                self.state = Idle(now)
+                return [*(self._drop_draft(state) if isinstance(state, Waiting) else []), do.Dismiss(None)]
+            case Overlapped():
+                return self._carry_on(state, do.Dismiss(None), now)
+        return []
 
     def _finish(self, state: Speaking, now: float) -> None:
         self.leaving = bool(state.ending and state.ending.hangs_up)

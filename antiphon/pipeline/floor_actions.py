@@ -37,7 +37,7 @@ class Commit:
 class Dismiss:
     """Forget what the listener holds: it was no turn."""
 
-    kind: AcousticKind
+    kind: AcousticKind | None
     text: str = ""
 
 

@@ -17,6 +17,11 @@ class ReplyEnding(Event):
     hangs_up: bool = False
 
 
+@dataclass(frozen=True)
+class ReplyDue(Event):
+    """A turn that the floor did not follow is to be answered, once the agent is silent."""
+
+
 @dataclass
 class Speech:
     """The caller's turn so far."""

@@ -1,16 +1,26 @@
 """A reply: one task that turns a script into a track. Cancelling it stops the LLM and the voice together."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, suppress
-from typing import Literal
 
 from antiphon.errors import first_line
-from antiphon.events import DraftReady, Failed, ReplyEnded, ReplyStarted, StageEnded, new_id
+from antiphon.events import (
+    DraftReady,
+    Failed,
+    FunctionCalled,
+    ReplyEnded,
+    ReplyStarted,
+    ReplyStatus,
+    StageEnded,
+    new_id,
+)
 from antiphon.models.protocols import ModelError
 from antiphon.models.scheduler import on_job_start
 from antiphon.pipeline.call import Call
+from antiphon.pipeline.own_voice import OwnVoice
 from antiphon.pipeline.speaker import Speaker
+from antiphon.reasoning.reply_options import ReplyOptions
 from antiphon.reasoning.script import Script
 from antiphon.voice.audio import silence
 from antiphon.voice.playout import Track
@@ -23,9 +33,15 @@ class Reply:
     """It begins as a draft, which nobody can hear and which changes nothing, until `commit`."""
 
     def __init__(
-        self, number: int, script: Script, call: Call, speaker: Speaker, lines: Mapping[str, str]
+        self,
+        number: int,
+        script: Script,
+        call: Call,
+        speaker: Speaker,
+        lines: Mapping[str, str],
+        options: ReplyOptions | None = None,
     ) -> None:
-        self.number, self.script = number, script
+        self.number, self.script, self.options = number, script, options or ReplyOptions()
         self.item_id = new_id("item")
         self.track = Track(number)
         self.committed = False
@@ -50,34 +66,63 @@ class Reply:
     def end(self, *, whole: bool) -> None:
         for task in self._tasks:
             task.cancel()
-        if self.committed:
-            status: Literal["completed", "cancelled", "failed"] = (
-                "cancelled" if not whole else "failed" if self.failure else "completed"
-            )
-            heard, unheard = self.track.heard, self.track.unheard
-            self._call.publish(
-                ReplyEnded(self._call.clock(), self.number, self.item_id, status, heard, unheard)
-            )
+        if not self.committed:
+            return
+        now, capped = self._call.clock(), self.script.capped
+        for call in self.script.calls if whole else ():
+            self._call.publish(FunctionCalled(now, call.id, call.name, call.arguments))
+        status: ReplyStatus = (
+            "cancelled"
+            if not whole
+            else "failed"
+            if self.failure
+            else "incomplete"
+            if capped
+            else "completed"
+        )
+        self._call.publish(
+            ReplyEnded(now, self.number, self.item_id, status, self.track.heard, self.track.unheard)
+        )
 
     async def _produce(self) -> None:
         try:
-            speech = self._speaker.speak(
-                self._text(), slack=lambda: self.track.slack, on_phrase=lambda: self._reached("first_phrase")
-            )
-            async with aclosing(speech):
-                async for clip in speech:
-                    self._add(clip)
+            async with aclosing(self._text()) as text:
+                await (self._relay(text) if self.script.voiced else self._speak(text))
             if self.script.line:
-                self._add(*await self._line(self.script.line))
-            if not (self.track.heard + self.track.unheard).strip() or not self._ready:
+                await self._say(self.script.line)
+            said = self._ready and (self.track.heard + self.track.unheard).strip()
+            if not (said or self.script.calls):
                 raise ModelError("The reply held nothing to say")
         except Exception as error:  # a model may be the user's own object
             self.failure = error
             self._report_failure()
             with suppress(Exception):
-                self._add(*await self._line(self._lines["apology"]))
+                await self._say(self._lines["apology"])
         self._add()
         self.track.finish()
+
+    async def _speak(self, text: AsyncIterator[str]) -> None:
+        speech = self._speaker.speak(
+            text if self.options.speed == 1 else _led_by(f"[SPEED:{self.options.speed:.2f}]", text),
+            slack=lambda: self.track.slack,
+            on_phrase=lambda: self._reached("first_phrase"),
+        )
+        async with aclosing(speech):
+            async for clip in speech:
+                self._add(clip)
+
+    async def _relay(self, text: AsyncIterator[str]) -> None:
+        """Plays the model's own voice, or uses ours if it has sent only text."""
+        voice = OwnVoice(self.script.pieces)
+        self.script.on_sound = lambda audio: self._add(voice.clip(audio))
+        async for _ in text:
+            pass
+        if self.script.line:  # it was stopped, and the rest of its text has no sound
+            return
+        if voice.seconds:
+            self._add(voice.rest())
+        else:
+            await self._speak(_led_by("".join(self.script.pieces)))
 
     async def _text(self) -> AsyncGenerator[str, None]:
         on_job_start.set(lambda: self._reached("queue"))
@@ -97,9 +142,9 @@ class Reply:
                 for clip in (*clips, SPACE):
                     self.track.add(clip)
 
-    async def _line(self, text: str) -> tuple[Clip, ...]:
-        clips = await self._speaker.line(text)
-        return (SPACE, *clips) if self._ready else clips
+    async def _say(self, line: str) -> None:
+        clips = await self._speaker.line(line)
+        self._add(*((SPACE, *clips) if self._ready else clips))
 
     def _add(self, *clips: Clip) -> None:
         for clip in clips:
@@ -116,3 +161,10 @@ class Reply:
     def _report_failure(self) -> None:
         if self.committed and self.failure:
             self._call.publish(Failed(self._call.clock(), first_line(self.failure)))
+
+
+async def _led_by(opening: str, rest: AsyncIterator[str] | None = None) -> AsyncIterator[str]:
+    yield opening
+    if rest:
+        async for piece in rest:
+            yield piece

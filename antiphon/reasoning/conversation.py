@@ -1,20 +1,26 @@
 """One call's conversation, as text. A mode asks it what to say, and tells it what was heard."""
 
+from copy import copy
+from dataclasses import replace
+
 from antiphon.events import Notice
-from antiphon.models.protocols import Request
+from antiphon.models.protocols import Message, Request, ToolSpec
 from antiphon.models.registry import Models
 from antiphon.reasoning.agenda import Remark
 from antiphon.reasoning.backstage import Backstage
+from antiphon.reasoning.client_functions import FunctionAnswer
 from antiphon.reasoning.dispatcher import Dispatcher
-from antiphon.reasoning.history import Item, Turn
+from antiphon.reasoning.history import Item, Turn, spoken
 from antiphon.reasoning.outside_events import OutsideEvents
 from antiphon.reasoning.reasoner import Reasoner
 from antiphon.reasoning.remote_reasoner import RemoteReasoner
+from antiphon.reasoning.reply_options import ReplyOptions
 from antiphon.reasoning.routing import ANY_TASK, Routes, claims_too_much
 from antiphon.reasoning.script import Script
 from antiphon.reasoning.small_reasoner import SmallReasoner
-from antiphon.reasoning.talker import Answer, RoutedAnswer, Talker
+from antiphon.reasoning.talker import ROOMY_CAP, Answer, RoutedAnswer, Talker
 from antiphon.reasoning.tool_reasoner import ToolReasoner
+from antiphon.reasoning.voiced_answer import VoicedAnswer
 
 
 class Conversation:
@@ -22,6 +28,7 @@ class Conversation:
         self.history = backstage.history
         self.backstage, self._models, self._style = backstage, models, style
         self._started = False
+        self._last_reply: tuple[str, Script] = ("", Script())
         self._reasoner: Reasoner | None = None
         self._small: SmallReasoner | None = None
         specs = [tool.spec for tool in backstage.tools]
@@ -43,9 +50,25 @@ class Conversation:
 
     def instruct(self, instructions: str) -> None:
         self.instructions = instructions
-        self.talker.instructions = f"{instructions}\n{self._style}".strip()
+        self._brief_talker()
         if self._reasoner:
             self._reasoner.instructions = instructions
+
+    def configure(self, options: ReplyOptions) -> None:
+        """A local talker chooses among a client's functions as it does among the agent's tools."""
+        specs = [
+            *(self.specs if options.in_conversation else ()),
+            *(options.functions if self._models.talker_is_local else ()),
+        ]
+        self.talker.options, self.talker.routes = options, Routes(specs) if specs else None
+        self._brief_talker()
+
+    def _brief_talker(self) -> None:
+        options = self.talker.options
+        ours_speaks = not (options.text_only or self._models.talker_speaks())  # only it can read markers
+        style = self._style if ours_speaks else self.backstage.lines["language"]
+        instructions = self.instructions if options.instructions is None else options.instructions
+        self.talker.instructions = f"{instructions}\n{style}".strip()
 
     def reasoner_opening(self) -> Request | None:
         """The prompt that a local reasoner should have cached."""
@@ -66,13 +89,25 @@ class Conversation:
 
     def add_turn(self, item_id: str, turn: Turn) -> None:
         self.history.add(Item("caller", turn.text, item_id, typed=turn.typed))
-        if self.dispatcher:
+        self.talker.recordings = {item_id: turn.audio} if turn.audio else {}
+        if self.dispatcher and turn.text:
             self.dispatcher.add_turn(item_id, turn)
 
     def withdraw(self, item_id: str) -> None:
         self.history.delete(item_id)
         if self.dispatcher:
             self.dispatcher.withdraw(item_id)
+
+    def truncate(self, item_id: str, heard: str) -> None:
+        """Less was heard than was played."""
+        if item := self.history.find(item_id):
+            self.history.add(replace(item, text=heard.strip(), cut=True, written=""))
+            if not heard.strip():
+                self.history.delete(item_id)
+        if item_id == self._last_reply[0] and self._last_reply[1].asks_consent:
+            self.backstage.consent.quiet_broken()
+            self.backstage.consent.lapse()
+            self.backstage.changed()
 
     def caller_stirred(self) -> None:
         """They have begun to speak, or have typed."""
@@ -81,17 +116,46 @@ class Conversation:
 
     def answer(self, turn: Turn | None = None) -> Script:
         """The reply to a turn that is not in the history yet, or else to those that are. It has no effect."""
-        request = self.talker.request(turn.text if turn else None)
-        dispatcher, routes = self.dispatcher, self.talker.routes
-        if not (dispatcher and routes):
-            return Answer(self.talker.model, request)
-        if script := dispatcher.by_rule(turn):
+        talker, dispatcher, lines = self.talker, self.dispatcher, self.backstage.lines
+        options, routes = talker.options, talker.routes
+        voiced = self._models.talker_speaks() and not options.text_only
+        if not routes:
+            return Answer(talker.model, self._request(talker, turn, voiced=voiced), options)
+        if dispatcher and options.in_conversation and (script := dispatcher.by_rule(turn)):
             if script.author == "aside":  # the talker is shown the label that it last chose for this work
                 labels = [item.label for item in self.history.items if item.label in routes.labels]
                 script.label = labels[-1] if labels else ""
             return script
-        acknowledgement = self.backstage.lines["acknowledge"]
-        return RoutedAnswer(self.talker, request, acknowledgement, dispatcher.hand_off, self._claims_too_much)
+        request = self._request(talker, turn)
+        hand_off = dispatcher.hand_off if dispatcher else lambda _: None
+        if options.functions and self._models.talker_is_local:
+            dialogue = [
+                *spoken(options.context or self.history.items),
+                *([("caller", turn.text)] if turn else []),
+            ]
+            expected = self._expected_functions(dialogue[-1][1] if dialogue else "")
+            return FunctionAnswer(talker, request, lines, hand_off, self._claims_too_much, dialogue, expected)
+        if not voiced:
+            return RoutedAnswer(talker, request, lines["acknowledge"], hand_off, self._claims_too_much)
+        unrouted = copy(talker)
+        unrouted.routes = None
+        answer = VoicedAnswer(talker, request, lines["acknowledge"], hand_off, self._claims_too_much)
+        return answer.spoken_for(self._request(unrouted, turn, voiced=True))
+
+    def _request(self, talker: Talker, turn: Turn | None, *, voiced: bool = False) -> Request:
+        request = talker.request(turn.text if turn else None)
+        if turn and turn.audio:
+            request = replace(
+                request, messages=(*request.messages[:-1], Message("user", "", audio=turn.audio))
+            )
+        return replace(request, voiced=True, max_tokens=ROOMY_CAP) if voiced else request
+
+    def _expected_functions(self, words: str) -> tuple[ToolSpec, ...]:
+        options, last = self.talker.options, self._last_reply[1]
+        if options.must_call:
+            return options.functions
+        unfinished = last.unfinished if isinstance(last, FunctionAnswer) and not words.endswith("?") else ()
+        return tuple(spec for spec in unfinished if spec in options.functions)
 
     def owed(self) -> Script | None:
         return self.backstage.agenda.next()
@@ -111,6 +175,11 @@ class Conversation:
             written = "".join(script.pieces) if whole and as_written and not script.line else ""
             cut = not whole
             self.history.add(Item(script.author, heard.strip(), item_id, cut, False, script.label, written))
+        for call in script.calls if whole else ():
+            self.history.add(Item("call", "", call.id, call=call))
+        if heard.strip():
+            self.talker.recordings = {}
+        self._last_reply = item_id, script
         self.history.release()
         if self.dispatcher and heard.strip():
             self.dispatcher.heard(script)
@@ -130,4 +199,6 @@ class Conversation:
 
     def _claims_too_much(self, text: str) -> bool:
         backstage = self.backstage
+        if not self.dispatcher or any(item.author == "result" for item in self.history.items[-2:]):
+            return False  # what a client's functions have done is not on record
         return claims_too_much(text, backstage.tools, backstage.tasks.on_record(), backstage.lexicon)

@@ -1,6 +1,6 @@
 """The conversation so far. The agent's side holds only what was played."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -52,17 +52,17 @@ class History:
         if self.find(item.id):
             return self._change(item.id, item)
         self.items.append(item)
-        self._transcript += _spoken([item])
+        self._transcript += spoken([item])
         if len(self.items) > MOST_ITEMS:
             self.items = self.items[-KEPT_ITEMS:]
-            self._transcript[:] = _spoken(self.items)
+            self._transcript[:] = spoken(self.items)
 
     def place(self, item: Item, before: Collection[str] = ()) -> None:
         """Before the first of those items, or else after all, including a reply that is playing."""
         index = next((index for index, other in enumerate(self.items) if other.id in before), None)
         if index is not None:
             self.items.insert(index, item)
-            self._transcript[:] = _spoken(self.items)
+            self._transcript[:] = spoken(self.items)
         elif self._held is None:
             self.add(item)
         else:
@@ -86,9 +86,9 @@ class History:
     def _change(self, item_id: str, *into: Item) -> None:
         for items in self.items, self._held or []:
             items[:] = [new for old in items for new in (into if old.id == item_id else (old,))]
-        self._transcript[:] = _spoken(self.items)
+        self._transcript[:] = spoken(self.items)
 
 
-def _spoken(items: list[Item]) -> list[tuple[str, str]]:
+def spoken(items: Iterable[Item]) -> list[tuple[str, str]]:
     heard = [item for item in items if item.author not in ("status", "result") and item.text]
     return [("caller" if item.author == "caller" else "agent", item.text) for item in heard]

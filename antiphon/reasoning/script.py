@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Callable
 from typing import Literal
 
 from antiphon.models.protocols import ToolCall
+from antiphon.voice.audio import Audio
 
 # Whose words they are. An aside, such as "One moment", adds nothing to the conversation.
 Author = Literal["talker", "reasoner", "line", "aside"]
@@ -22,6 +23,7 @@ class Script:
 
     asks_consent = False
     silent = False  # the turn gets no reply, as when a machine is talking
+    voiced = False  # its model speaks, and hands the sound to `on_sound` as the text streams
 
     def __init__(
         self,
@@ -37,6 +39,7 @@ class Script:
         self.label = ""  # what the talker wrote before it, to say who should answer
         self.calls: list[ToolCall] = []  # of the client's functions, made once the words have been played
         self.capped = False  # it was stopped at the client's limit on its length
+        self.on_sound: Callable[[Audio], None] = lambda _: None
 
     @property
     def words(self) -> str:

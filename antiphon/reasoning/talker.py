@@ -1,17 +1,23 @@
 """The talker: the fast model that keeps the conversation going."""
 
 import re
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing
+from dataclasses import replace
 
-from antiphon.models.protocols import LanguageModel, Message, Request
+from antiphon.events import new_id
+from antiphon.models.protocols import LanguageModel, Message, Request, Sound, ToolCall
 from antiphon.models.registry import Models
 from antiphon.reasoning.history import History, Item
+from antiphon.reasoning.reply_options import ReplyOptions
 from antiphon.reasoning.routing import OWN_LABELS, Routes
 from antiphon.reasoning.script import Script
 
 KEPT_AFTER_TRIMMING = 6
 CHARACTERS_PER_TOKEN = 2.5  # cautious, and leaves room for the answer
+ROOMY_CAP = 1024  # tokens, for what is not only speech: written answers, arguments, a model's own voice
+OWN_WORDS = f'root ::= ("{OWN_LABELS[1]}") ": " [^\\n]+'
+NO_WORDS = "(a sound, with no words in it)"
 
 
 def steady(words: str) -> str:
@@ -29,48 +35,86 @@ class Talker:
         self.instructions = ""
         self.resting = False  # nobody is there to answer, so no prompt is read and no turn is scored
         self.model, self.routes = models.talker, routes
+        self.options = ReplyOptions()
+        self.recordings: dict[str, bytes] = {}  # of the turn that awaits its answer, by item
         self._history, self._conversation = history, conversation
         self._local = models.prefilled if models.talker_is_local else None
         self._forgotten = 0
 
     def request(self, words: str | None = None) -> Request:
         """The prompt for the history, and for the caller's `words` if they are not in it yet."""
-        routes, items = self.routes, self._history.items
+        routes, options = self.routes, self.options
+        items = self._history.items if options.context is None else list(options.context)
+        if self._forgotten > len(items) - KEPT_AFTER_TRIMMING:  # items have been deleted
+            self._forgotten = max(0, len(items) - KEPT_AFTER_TRIMMING)
         system = f"{self.instructions}\n\n{routes.instructions}" if routes else self.instructions
         opening = [Message("system", system), *(routes.examples if routes else ())]
         size = sum(len(m.content) for m in opening) + sum(len(i.text) + 25 for i in items[self._forgotten :])
         if self._local and size > self._local.context * CHARACTERS_PER_TOKEN:
             # Dropping a little on every turn would spoil the cache on every turn.
             self._forgotten = max(self._forgotten, len(items) - KEPT_AFTER_TRIMMING)
-        messages = [*opening, *filter(None, map(self._message, items[self._forgotten :]))]
+        functions = () if self._local else options.functions
+        messages = [*opening, *self._messages(items[self._forgotten :], takes_calls=bool(functions))]
+        grammar = routes.grammar if routes and self._local else None
         if words is not None:
             messages.append(Message("user", steady(words)))
-        grammar = routes.grammar if routes and self._local else None
-        return Request(tuple(messages), conversation=self._conversation, grammar=grammar)
+        elif messages[-1].role in ("system", "assistant"):  # or the model would take its reply for finished
+            messages.append(_status("it is your turn to speak."))
+        elif grammar and items and items[-1].author == "result":  # or it would make the call again
+            grammar = OWN_WORDS
+        request = Request(tuple(messages), conversation=self._conversation, grammar=grammar)
+        if functions or options.text_only or options.max_tokens:
+            must_call = bool(functions) and options.must_call
+            cap = max(options.max_tokens or 0, ROOMY_CAP)
+            return replace(request, tools=functions, must_call=must_call, max_tokens=cap)
+        return request
+
+    def _messages(self, items: list[Item], *, takes_calls: bool) -> Iterator[Message]:
+        """Providers insist that each call is followed at once by its result, however late that came."""
+        results = {item.call.id: item.text for item in items if item.call and item.author == "result"}
+        calls = {item.call.id for item in items if item.call and item.author == "call" and takes_calls}
+        for item in items:
+            if not (item.call and item.call.id in calls):
+                yield from filter(None, [self._message(item)])
+            elif item.author == "call":
+                yield Message("assistant", "", (item.call,))
+                yield Message("tool", results.get(item.call.id, "No result yet."), tool_call_id=item.call.id)
 
     def _message(self, item: Item) -> Message | None:
         said = item.written or item.text + ("…" if item.cut else "")
         match item.author:
+            case "caller" if item.id in self.recordings:
+                return Message("user", "", audio=self.recordings[item.id])
             case "caller":
-                return Message("user", item.text if item.typed else steady(item.text))
+                return Message("user", item.text if item.typed else steady(item.text) or NO_WORDS)
             case "status":
-                return Message("user", f"(Status, not from the caller: {item.text})")
+                return _status(item.text)
             case "reasoner":
-                return Message("user", f"(Status, not from the caller: you told them: {said})")
-            case "aside":
-                return Message("assistant", item.label) if item.label else None
+                return _status(f"you told them: {said}")
+            case "result" if item.call:
+                return _status(
+                    f"{item.call.name} returned: {item.text}\nTell the caller that, in a sentence."
+                )
+            case "aside" | "call":
+                label = item.call.name if item.call else item.label
+                return Message("assistant", label) if self.routes and label else None
             case _ if self.routes:
                 return Message("assistant", f"{item.label or OWN_LABELS[0]}: {said.lstrip()}")
             case _:
                 return Message("assistant", said)
 
 
+def _status(text: str) -> Message:
+    return Message("user", f"(Status, not from the caller: {text})")
+
+
 class Answer(Script):
     """The talker's own words."""
 
-    def __init__(self, model: LanguageModel, request: Request) -> None:
+    def __init__(self, model: LanguageModel, request: Request, options: ReplyOptions | None = None) -> None:
         super().__init__(author="talker")
-        self._model, self._request = model, request
+        self.voiced = request.voiced
+        self._model, self._request, self._options = model, request, options or ReplyOptions()
 
     def stands_for(self, other: Script) -> bool:
         return isinstance(other, Answer) and other._request == self._request
@@ -78,14 +122,28 @@ class Answer(Script):
     async def text(self) -> AsyncGenerator[str, None]:
         async with aclosing(self._tokens()) as tokens:
             async for token in tokens:
+                if len(self.pieces) == self._options.max_tokens:
+                    self.capped = True
+                    return
                 self.pieces.append(token)
                 yield token
 
-    async def _tokens(self) -> AsyncGenerator[str, None]:
-        async with aclosing(self._model.stream(self._request)) as deltas:
+    def _tokens(self) -> AsyncGenerator[str, None]:
+        return self._stream(self._request)
+
+    async def _stream(self, request: Request) -> AsyncGenerator[str, None]:
+        async with aclosing(self._model.stream(request)) as deltas:
             async for delta in deltas:
                 if isinstance(delta, str):
                     yield delta
+                elif isinstance(delta, Sound):
+                    self.on_sound(delta.audio)
+                elif isinstance(delta, ToolCall) and any(tool.name == delta.name for tool in request.tools):
+                    self._call(delta.name, delta.arguments)
+
+    def _call(self, name: str, arguments: str) -> None:
+        if not (self.calls and self._options.one_call):
+            self.calls.append(ToolCall(new_id("call"), name, arguments))
 
 
 class RoutedAnswer(Answer):
@@ -99,7 +157,7 @@ class RoutedAnswer(Answer):
         hand_off: Callable[[str], None],
         claims_too_much: Callable[[str], bool],
     ) -> None:
-        super().__init__(talker.model, request)
+        super().__init__(talker.model, request, talker.options)
         assert talker.routes
         self._routes, self._acknowledgement = talker.routes, acknowledgement
         self._hand_off, self._claims_too_much = hand_off, claims_too_much
@@ -107,7 +165,7 @@ class RoutedAnswer(Answer):
 
     def commit(self) -> None:
         self._committed = True
-        if self.line:
+        if self.author == "aside":
             self._hand_off(self._proposal)
 
     async def _tokens(self) -> AsyncGenerator[str, None]:
@@ -125,7 +183,8 @@ class RoutedAnswer(Answer):
                     return
                 if token:
                     yield token
-        if opening is not None:  # it ended on a tool's name that begins another's, or said nothing
+        # It ended on a tool's name that begins another's, or said nothing.
+        if opening is not None and not self.calls:
             self.label = opening.strip()
             self._delegate()
 

@@ -1,35 +1,84 @@
 """The events that a client may send, and what each must hold."""
 
-from typing import Annotated, Any, Literal
+import json
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, field_validator
+from pydantic import (
+    BaseModel,
+    Discriminator,
+    Field,
+    StringConstraints,
+    Tag,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+)
 
-LONGEST_TEXT = 32_000
+from antiphon.server.session_config import LONGEST_TEXT, Name, ReplyConfig, Text
+from antiphon.server.session_config import SessionConfig as SessionConfig
+
+Id = Annotated[str, StringConstraints(min_length=1, max_length=100)]
+Short = Annotated[str, StringConstraints(max_length=512)]
 
 
-class PcmFormat(BaseModel):
-    type: Literal["audio/pcm"] = "audio/pcm"
-    rate: Literal[24000] = 24000
+class TextPart(BaseModel):
+    type: Literal["input_text", "output_text", "text"]
+    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_TEXT)]
 
 
-class AudioDirection(BaseModel):
-    format: PcmFormat | None = None
+class AudioPart(BaseModel):
+    type: Literal["input_audio", "output_audio"]
+    audio: str | None = None
+    transcript: Text | None = None
 
 
-class AudioConfig(BaseModel):
-    input: AudioDirection | None = None
-    output: AudioDirection | None = None
+class Message(BaseModel):
+    type: Literal["message"] = "message"
+    role: Literal["user", "assistant", "system"]
+    content: list[Annotated[TextPart | AudioPart, Field(discriminator="type")]] = Field(
+        min_length=1, max_length=16
+    )
+    id: Id | None = None
 
 
-class SessionConfig(BaseModel):
-    type: Literal["realtime"] = "realtime"
-    instructions: Annotated[str, StringConstraints(max_length=LONGEST_TEXT)] | None = None
-    audio: AudioConfig | None = None
-    output_modalities: tuple[Literal["audio"]] | None = None
-    tools: Annotated[list[Any], Field(max_length=0)] | None = None
-    # The names from before GA, so that G.711 asked for in the old way is refused and not misread.
-    input_audio_format: Literal["pcm16"] | None = None
-    output_audio_format: Literal["pcm16"] | None = None
+class FunctionCall(BaseModel):
+    type: Literal["function_call"]
+    call_id: Id
+    name: Name
+    arguments: Text
+    id: Id | None = None
+
+
+class FunctionOutput(BaseModel):
+    type: Literal["function_call_output"]
+    call_id: Id
+    output: Text
+    id: Id | None = None
+
+
+class Reference(BaseModel):
+    type: Literal["item_reference"]
+    id: Id
+
+
+def _item_type(item: object) -> str:
+    return str(item.get("type", "message")) if isinstance(item, dict) else "message"
+
+
+Item = Message | FunctionCall | FunctionOutput | Reference
+AnyItem = Annotated[
+    Annotated[Message, Tag("message")]
+    | Annotated[FunctionCall, Tag("function_call")]
+    | Annotated[FunctionOutput, Tag("function_call_output")]
+    | Annotated[Reference, Tag("item_reference")],
+    Discriminator(_item_type),
+]
+
+
+class ResponseConfig(ReplyConfig):
+    conversation: Literal["auto", "none"] = "auto"
+    context: list[AnyItem] | None = Field(None, alias="input", max_length=200)
+    metadata: dict[Short, Short] | None = Field(None, max_length=16)
 
 
 class SessionUpdate(BaseModel):
@@ -42,25 +91,36 @@ class AudioAppend(BaseModel):
     audio: str
 
 
-class InputText(BaseModel):
-    type: Literal["input_text"]
-    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_TEXT)]
-
-
-class UserMessage(BaseModel):
-    type: Literal["message"] = "message"
-    role: Literal["user"]
-    content: Annotated[list[InputText], Field(min_length=1)]
-    id: str | None = None
+class BufferCommand(BaseModel):
+    type: Literal["input_audio_buffer.commit", "input_audio_buffer.clear", "output_audio_buffer.clear"]
 
 
 class ItemCreate(BaseModel):
     type: Literal["conversation.item.create"]
-    item: UserMessage
+    item: AnyItem
+    previous_item_id: Id | None = None
 
 
-class ResponseCommand(BaseModel):
-    type: Literal["response.create", "response.cancel"]
+class ItemCommand(BaseModel):
+    type: Literal["conversation.item.retrieve", "conversation.item.delete"]
+    item_id: Id
+
+
+class ItemTruncate(BaseModel):
+    type: Literal["conversation.item.truncate"]
+    item_id: Id
+    content_index: Literal[0]
+    audio_end_ms: int = Field(ge=0, le=10**9)
+
+
+class ResponseCreate(BaseModel):
+    type: Literal["response.create"]
+    response: ResponseConfig | None = None
+
+
+class ResponseCancel(BaseModel):
+    type: Literal["response.cancel"]
+    response_id: Id | None = None
 
 
 class OutsideEvent(BaseModel, extra="forbid"):
@@ -80,5 +140,44 @@ class OutsideEvent(BaseModel, extra="forbid"):
         return source
 
 
-ClientEvent = SessionUpdate | AudioAppend | ItemCreate | ResponseCommand
+ClientEvent = (
+    SessionUpdate
+    | AudioAppend
+    | BufferCommand
+    | ItemCreate
+    | ItemCommand
+    | ItemTruncate
+    | ResponseCreate
+    | ResponseCancel
+)
 client_event: TypeAdapter[ClientEvent] = TypeAdapter(Annotated[ClientEvent, Field(discriminator="type")])
+
+
+def describe(error: ValidationError) -> tuple[str, str | None, str]:
+    """A code, the field at fault and a sentence, for the first problem in a message."""
+    problem = error.errors()[0]
+    if problem["type"] == "json_invalid":
+        return "invalid_json", None, problem["msg"]
+    if not problem["loc"]:
+        if problem["type"] == "union_tag_invalid":
+            return "invalid_event", "type", f"Unsupported event type {problem['ctx']['tag'][:100]!r}"
+        untyped = problem["type"] == "union_tag_not_found"
+        return (
+            "invalid_event",
+            "type",
+            "An event must have a 'type'" if untyped else "This must be a JSON object",
+        )
+    field = ".".join(str(part)[:100] for part in problem["loc"] if "." not in str(part))
+    if problem["type"] == "missing":
+        return "missing_required_parameter", field, f"{field}: {problem['msg']}"
+    if problem["type"] == "extra_forbidden":
+        return "unknown_parameter", field, f"Unknown parameter {field!r}"
+    return "invalid_value", field, f"{field}: {problem['msg']:.300} (got {problem['input']!r:.100})"
+
+
+def event_id(message: str | bytes) -> str | None:
+    try:
+        found = json.loads(message).get("event_id")
+    except (ValueError, AttributeError, RecursionError):
+        return None
+    return found[:512] if isinstance(found, str) else None

@@ -17,27 +17,29 @@ from antiphon.voice.audio import Audio
 
 log = logging.getLogger(__name__)
 
-MOST_UNSENT = 3000  # about a minute of audio
+MOST_UNSENT = 5_000_000  # characters: about a minute of audio
 MOST_EARLY_MESSAGES = 64
 
 
 class WebSocketCall:
-    def __init__(self, socket: WebSocket, switchboard: Switchboard) -> None:
+    def __init__(self, socket: WebSocket, switchboard: Switchboard, granted: SessionConfig | None) -> None:
         self._socket, self._switchboard = socket, switchboard
-        self._unsent: asyncio.Queue[str] = asyncio.Queue(MOST_UNSENT)
-        self._call = Call(self, "websocket", socket.query_params)
-        self._session = RealtimeSession(self._call, switchboard.agent.instructions, self._send)
+        self._unsent: asyncio.Queue[str] = asyncio.Queue()
+        self._unsent_size = 0
+        self.call = Call(self, "websocket", socket.query_params)
+        self._session = RealtimeSession(self.call, switchboard.agent.instructions, self._send, granted)
 
     def play(self, frame: Audio) -> None:
-        self._session.outgoing.audio(frame)
+        self._session.play(frame)
 
     def flush(self) -> None:
         """The client holds only playout's short lead, and drops it on `speech_started`."""
 
     async def run(self) -> None:
-        call = self._call
+        call = self.call
         try:
             async with self._switchboard.answer(call):
+                self._session.begin()
                 call.tasks.create_task(self._read())
                 call.tasks.create_task(self._write())
                 await call.ended.wait()
@@ -50,37 +52,48 @@ class WebSocketCall:
                 await self._socket.close()
 
     def _send(self, message: str) -> None:
-        try:
-            self._unsent.put_nowait(message)
-        except asyncio.QueueFull:
-            self._call.end("client_not_reading")
+        if self._unsent_size > MOST_UNSENT:
+            return self.call.end("client_not_reading")
+        self._unsent_size += len(message)
+        self._unsent.put_nowait(message)
 
     async def _read(self) -> None:
         while (message := await self._socket.receive())["type"] == "websocket.receive":
             self._session.receive(message.get("text") or message.get("bytes") or "")
-        self._call.end("caller_left")
+            await asyncio.sleep(0)  # a flood of messages must not keep the loop from other calls
+        self.call.end("caller_left")
 
     async def _write(self) -> None:
         with suppress(WebSocketDisconnect, RuntimeError):
             while True:
-                await self._socket.send_text(await self._unsent.get())
-        self._call.end("caller_left")
+                message = await self._unsent.get()
+                await self._socket.send_text(message)
+                self._unsent_size -= len(message)
+        self.call.end("caller_left")
 
 
 class WebRtcCall:
-    def __init__(self, switchboard: Switchboard, parameters: Mapping[str, str]) -> None:
-        self._switchboard = switchboard
-        self.peer = WebRtcPeer(switchboard.settings.host, self._hear, self._receive)
-        self.call = Call(self.peer, "webrtc", parameters)
-        self._session = RealtimeSession(self.call, switchboard.agent.instructions, self.peer.send)
+    def __init__(
+        self, switchboard: Switchboard, parameters: Mapping[str, str], granted: SessionConfig | None
+    ) -> None:
+        self._switchboard, settings = switchboard, switchboard.settings
+        self.peer = WebRtcPeer(settings.host, self._hear, self._receive, settings.media_network)
+        self.call = Call(self, "webrtc", parameters)
+        self._session = RealtimeSession(self.call, switchboard.agent.instructions, self.peer.send, granted)
         self._early: list[str | bytes] | None = []  # messages from before the agent is on the line
+
+    def play(self, frame: Audio) -> None:
+        self.peer.play(frame)
+        self._session.outgoing.audio(None)
+
+    def flush(self) -> None:
+        self.peer.flush()
 
     async def run(self, session: SessionConfig | None) -> None:
         try:
             await self.peer.connected()
             async with self._switchboard.answer(self.call):
-                if session:
-                    self._session.configure(session)
+                self._session.begin(session)
                 early, self._early = self._early or [], None
                 for message in early:
                     self._session.receive(message)
@@ -93,7 +106,7 @@ class WebRtcCall:
 
     def _hear(self, audio: Audio) -> None:
         with suppress(AntiphonError):  # a full backlog; media has no way to say so
-            self.call.hear(audio)
+            self._session.hear(audio)
 
     def _receive(self, message: str | bytes) -> None:
         if self._early is None:

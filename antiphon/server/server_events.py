@@ -1,6 +1,5 @@
 """The call's event stream, written as Realtime server events."""
 
-import base64
 import dataclasses
 import json
 from collections.abc import Callable
@@ -8,7 +7,10 @@ from itertools import takewhile
 from typing import Any
 
 from antiphon import events
-from antiphon.voice.audio import Audio, to_pcm16
+from antiphon.reasoning.history import Item
+from antiphon.reasoning.reply_options import ReplyOptions
+from antiphon.server.items import Entry, Items
+from antiphon.server.response import Response
 
 # What Realtime lacks. A client gets these only by asking.
 EXTENSIONS: dict[type[events.Event], str] = {
@@ -20,19 +22,29 @@ EXTENSIONS: dict[type[events.Event], str] = {
     events.TaskChanged: "antiphon.task",
     events.CallEnded: "antiphon.hangup",
 }
+TRANSCRIPTION = "conversation.item.input_audio_transcription"
+# The agent's own "mm-hm" belongs to no response.
+NO_RESPONSE = {
+    "response_id": "resp_backchannel",
+    "item_id": "item_backchannel",
+    "output_index": 0,
+    "content_index": 0,
+}
 
 
 class ServerEvents:
-    def __init__(self, send: Callable[[str], None], *, extended: bool) -> None:
-        self._send, self._extended = send, extended
-        self._reply: events.ReplyStarted | None = None
-        self._voice_started = 0.0
-        self._last_partial = self._settled = ""
-        self._last_item: str | None = None
-
-    @property
-    def responding(self) -> bool:
-        return self._reply is not None
+    def __init__(self, send: Callable[[str], None], *, extended: bool, buffered: bool, trusted: bool) -> None:
+        """`buffered`: the audio travels apart from the events, so the client is told when it plays."""
+        self.items = Items(self.send)
+        self.options = ReplyOptions()
+        self.padding = self.silence = 0.0  # what a turn's times include around the voice
+        self.response: Response | None = None
+        self.last_response_id = self.open_turn = ""
+        self._send, self._extended, self._buffered, self._trusted = send, extended, buffered, trusted
+        self._voice_started = self._voice_paused = self._turn_started = 0.0
+        self._last_partial = ""
+        self._settled: dict[str, str] = {}  # the words sent so far of each turn that awaits the rest
+        self._unanswered = self._audible = False
 
     def send(self, event_type: str, /, **fields: Any) -> None:
         self._send(json.dumps({"type": event_type, "event_id": events.new_id("event"), **fields}))
@@ -40,121 +52,117 @@ class ServerEvents:
     def error(self, message: str, *, code: str, type: str = "invalid_request_error", **details: Any) -> None:
         self.send("error", error={"type": type, "code": code, "message": message, **details})
 
-    def audio(self, frame: Audio) -> None:
-        self.send(
-            "response.output_audio.delta", **self._place, delta=base64.b64encode(to_pcm16(frame)).decode()
-        )
+    def audio(self, delta: str | None) -> None:
+        """A frame has been played. `delta` is its sound, if that travels in the events."""
+        response = self.response if self.response and self.response.reply else None
+        if response:
+            response.count_frame()
+        if delta:
+            self.send(
+                "response.output_audio.delta", **(response.place if response else NO_RESPONSE), delta=delta
+            )
+        elif response and self._buffered and not self._audible:
+            self._audible = True
+            self.send("output_audio_buffer.started", response_id=response.id)
+
+    def open_response(self, options: ReplyOptions, *, asked: bool, metadata: object = None) -> Response:
+        self.response = Response(self.send, self.items, options, asked=asked, metadata=metadata)
+        self.last_response_id, self._unanswered = self.response.id, False
+        return self.response
 
     def read(self, event: events.Event) -> None:
         if self._extended and (name := EXTENSIONS.get(type(event))):
             self.send(name, **dataclasses.asdict(event))
+        response = self.response
         match event:
-            case events.VoiceStarted(at):
-                self._voice_started = at
+            case events.WordPlayed(_, reply, text) if (
+                response and response.reply and response.reply.reply == reply
+            ):
+                response.add_word(text)
+            case events.ReplyStarted():
+                (response or self.open_response(self.options, asked=self._unanswered)).start(event)
+            case events.FunctionCalled() if response:
+                response.add_call(event)
+            case events.ReplyEnded(at, _, item_id, status, heard, unheard) if response:
+                if self._extended and status == "cancelled":
+                    self.send("antiphon.cut", at=at, item_id=item_id, heard=heard, unheard=unheard)
+                self._end_response(response, status, heard)
+            case events.CancelRequested() | events.CallEnded() if response and not response.reply:
+                self._end_response(response, "cancelled")
+            case events.ItemWithdrawn(_, item_id) if self.items.find(item_id):
+                self._settled.pop(item_id, None)
+                self.items.delete(item_id)
+            case events.Failed(_, message):
+                # A provider's complaint may quote the prompt.
+                shown = (
+                    message if self._trusted else "The agent had a problem; the server's log has the cause"
+                )
+                self.error(shown, code="model_error", type="server_error")
+            case _:
+                self._read_caller(event)
+
+    def _end_response(self, response: Response, status: events.ReplyStatus, heard: str = "") -> None:
+        response.end(status, heard)
+        if self._audible:
+            self.send(
+                f"output_audio_buffer.{'cleared' if status == 'cancelled' else 'stopped'}",
+                response_id=response.id,
+            )
+        self.response, self._audible = None, False
+
+    def _read_caller(self, event: events.Event) -> None:
+        match event:
+            case events.VoiceStarted(at, position):
+                self._voice_started = at if position is None else position
+            case events.VoicePaused(at, position):
+                self._voice_paused = at if position is None else position
             case events.TurnOpened(_, item_id):
-                self._last_partial = self._settled = ""
-                start = _ms(self._voice_started)
+                self._last_partial = ""
+                self.open_turn, self._turn_started = item_id, self._voice_started
+                start = _ms(self._voice_started - self.padding)
                 self.send("input_audio_buffer.speech_started", item_id=item_id, audio_start_ms=start)
             case events.TurnProgressed(_, item_id, text):
                 pairs = zip(self._last_partial.split()[:-1], text.split(), strict=False)
                 agreed = " ".join(word for word, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
                 self._last_partial = text
                 self._settle(item_id, agreed)
-            case events.TurnDismissed(at, item_id):
-                self.send("input_audio_buffer.speech_stopped", item_id=item_id, audio_end_ms=_ms(at))
-            case events.TurnCommitted():
-                self._commit(event)
-            case events.Typed(_, item_id, text):
-                self._add_item(_item(item_id, "user", "completed", {"type": "input_text", "text": text}))
-            case events.ItemWithdrawn(_, item_id):
-                self.send("conversation.item.deleted", item_id=item_id)
-            case events.ReplyStarted():
-                self._start_response(event)
-            case events.WordPlayed(_, reply, text) if self._reply and self._reply.reply == reply:
-                self.send("response.output_audio_transcript.delta", **self._place, delta=text)
-            case events.ReplyEnded():
-                self._end_response(event)
-            case events.Failed(_, message):
-                self.error(message, code="model_error", type="server_error")
+            case events.TurnDismissed(_, item_id) if item_id == self.open_turn:
+                self._settled.pop(item_id, None)
+                self._stop_speech(item_id)
+            case events.TurnClosed(_, item_id):
+                self._close_turn(item_id)
+            case events.TurnCommitted(_, item_id, text):
+                self._unanswered = True
+                self._transcribed(self.items.find(item_id) or self._close_turn(item_id, text), text)
 
-    @property
-    def _place(self) -> dict[str, Any]:
-        # The agent's own "mm-hm" belongs to no response.
-        item_id = self._reply.item_id if self._reply else "item_backchannel"
-        response_id = item_id.replace("item", "resp")
-        return {"response_id": response_id, "item_id": item_id, "output_index": 0, "content_index": 0}
+    def _stop_speech(self, item_id: str) -> None:
+        if item_id == self.open_turn:
+            self.open_turn, end = "", max(self._voice_paused, self._voice_started) + self.silence
+            self.send("input_audio_buffer.speech_stopped", item_id=item_id, audio_end_ms=_ms(end))
+
+    def _close_turn(self, item_id: str, text: str = "") -> Entry:
+        seconds = max(0, self._voice_paused - self._turn_started) if item_id == self.open_turn else 0
+        entry = Entry(Item("caller", text, item_id), spoken=True, sent_ms=1000 * seconds)
+        self._stop_speech(item_id)
+        self.send("input_audio_buffer.committed", item_id=item_id, previous_item_id=self.items.last_id)
+        self.items.add(entry)
+        return entry
 
     def _settle(self, item_id: str, text: str) -> None:
         """A delta cannot be taken back, so it goes out only if it extends what was sent."""
-        if text.startswith(self._settled) and (delta := text.removeprefix(self._settled)):
-            self._settled = text
-            self.send(
-                "conversation.item.input_audio_transcription.delta",
-                item_id=item_id,
-                content_index=0,
-                delta=delta,
-            )
+        settled = self._settled.get(item_id, "")
+        if text.startswith(settled) and (delta := text.removeprefix(settled)):
+            self._settled[item_id] = text
+            self.send(f"{TRANSCRIPTION}.delta", item_id=item_id, content_index=0, delta=delta)
 
-    def _commit(self, turn: events.TurnCommitted) -> None:
-        item_id = turn.item_id
-        self.send("input_audio_buffer.speech_stopped", item_id=item_id, audio_end_ms=_ms(turn.last_sound))
-        self.send("input_audio_buffer.committed", item_id=item_id, previous_item_id=self._last_item)
-        self._add_item(_item(item_id, "user", "completed", {"type": "input_audio", "transcript": turn.text}))
-        self._settle(item_id, turn.text)
+    def _transcribed(self, entry: Entry, text: str) -> None:
+        item_id, usage = entry.item.id, {"type": "duration", "seconds": round(entry.sent_ms / 1000, 2)}
+        entry.set_text(text)
+        self._settle(item_id, text)
+        self._settled.pop(item_id, None)
         self.send(
-            "conversation.item.input_audio_transcription.completed",
-            item_id=item_id,
-            content_index=0,
-            transcript=turn.text,
-            usage={"type": "duration", "seconds": round(max(0, turn.last_sound - self._voice_started), 2)},
+            f"{TRANSCRIPTION}.completed", item_id=item_id, content_index=0, transcript=text, usage=usage
         )
-
-    def _add_item(self, item: dict[str, Any]) -> None:
-        self.send("conversation.item.added", item=item, previous_item_id=self._last_item)
-        self._last_item = item["id"]
-        if item["status"] == "completed":
-            self.send("conversation.item.done", item=item)
-
-    def _start_response(self, reply: events.ReplyStarted) -> None:
-        self._reply = reply
-        item, place = _item(reply.item_id, "assistant", "in_progress"), self._place
-        self.send("response.created", response=self._response("in_progress"))
-        self.send("response.output_item.added", response_id=place["response_id"], output_index=0, item=item)
-        self._add_item(item)
-        self.send("response.content_part.added", **place, part={"type": "audio", "transcript": ""})
-
-    def _end_response(self, reply: events.ReplyEnded) -> None:
-        place, heard = self._place, reply.heard
-        status = "incomplete" if reply.status == "cancelled" else "completed"
-        item = _item(reply.item_id, "assistant", status, {"type": "output_audio", "transcript": heard})
-        if self._extended and reply.status == "cancelled":
-            self.send("antiphon.cut", at=reply.at, item_id=reply.item_id, heard=heard, unheard=reply.unheard)
-        self.send("response.output_audio.done", **place)
-        self.send("response.output_audio_transcript.done", **place, transcript=heard)
-        self.send("response.content_part.done", **place, part={"type": "audio", "transcript": heard})
-        self.send("response.output_item.done", response_id=place["response_id"], output_index=0, item=item)
-        self.send("conversation.item.done", item=item)
-        self.send("response.done", response=self._response(reply.status, item))
-        self._reply = None
-
-    def _response(self, status: str, *output: dict[str, Any]) -> dict[str, Any]:
-        return {
-            "id": self._place["response_id"],
-            "object": "realtime.response",
-            "status": status,
-            "output": output,
-        }
-
-
-def _item(item_id: str, role: str, status: str, *content: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "id": item_id,
-        "object": "realtime.item",
-        "type": "message",
-        "role": role,
-        "status": status,
-        "content": content,
-    }
 
 
 def _ms(seconds: float) -> int:

@@ -1,0 +1,44 @@
+"""What a client's commands do to the conversation."""
+
+from antiphon import events
+from antiphon.pipeline import commands
+from antiphon.pipeline.lookahead import Lookahead
+from antiphon.reasoning.conversation import Conversation
+from antiphon.reasoning.history import Item, Turn
+from antiphon.reasoning.reply_options import ReplyOptions
+
+
+class Steering:
+    def __init__(self, conversation: Conversation, lookahead: Lookahead, publish: events.Publish) -> None:
+        self._conversation, self._lookahead, self._publish = conversation, lookahead, publish
+        self._options = ReplyOptions()
+        self._ordered = False  # the next reply has options of its own
+
+    def read(self, event: events.Event) -> None:
+        conversation = self._conversation
+        match event:
+            case events.Typed(at, item_id, text, before):
+                conversation.caller_stirred()
+                conversation.history.place(Item("caller", "", item_id), before)
+                conversation.add_turn(item_id, Turn(text, at, at, typed=True))
+            case commands.ItemAdded(_, item, before):
+                conversation.history.place(item, before)
+            case events.ItemTruncated(_, item_id, heard):
+                conversation.truncate(item_id, heard)
+            case commands.ItemDeleted(at, item_id):
+                conversation.truncate(item_id, "")
+                self._publish(events.ItemWithdrawn(at, item_id))
+            case events.InstructionsSet(_, instructions):
+                conversation.instruct(instructions)
+                self._lookahead.prefill()
+            case commands.OptionsSet(_, options):
+                self._options = options
+                if not self._ordered:
+                    conversation.configure(options)
+                    self._lookahead.prefill()
+            case commands.ReplyOrdered(_, options):
+                self._ordered = True
+                conversation.configure(options)
+            case events.ReplyStarted() | events.CancelRequested() if self._ordered:
+                self._ordered = False
+                conversation.configure(self._options)
