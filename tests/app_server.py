@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import httpx2
 import websockets
-from fakes import fake_models
+from fakes import checked, fake_models
 from fastapi import FastAPI
 from fastapi.routing import Mount, iter_route_contexts
 
@@ -20,6 +20,7 @@ from antiphon import Agent
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.server import serving
 from antiphon.settings import Settings
+from antiphon.transport.ice import peer_connection
 
 KEY = "a-key-for-the-tests-only"
 
@@ -57,7 +58,7 @@ async def next_event(socket, kind, seen=None):
     seen = [] if seen is None else seen
     async with asyncio.timeout(60):
         while True:
-            seen.append(json.loads(await socket.recv()))
+            seen.append(checked(json.loads(await socket.recv())))
             if seen[-1]["type"] == kind:
                 return seen[-1]
 
@@ -82,3 +83,13 @@ def free_udp_port():
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+async def an_offer():
+    """An SDP offer with no candidates, so that whoever answers it sends nothing."""
+    connection = peer_connection("127.0.0.1")
+    connection.addTransceiver("audio")
+    await connection.setLocalDescription()
+    sdp = connection.localDescription.sdp
+    await connection.close()
+    return "".join(line for line in sdp.splitlines(True) if not line.startswith("a=candidate"))

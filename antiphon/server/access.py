@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import re
 from urllib.parse import urlencode, urlsplit
 
 from starlette.exceptions import HTTPException
@@ -16,7 +17,7 @@ from antiphon.settings import Settings
 PROBES = ("/healthz", "/readyz")
 PAGES = "/page/"
 SIGNED_BY_CARRIER = "/twilio/"
-FOR_TOKENS = ("/v1/realtime", "/v1/realtime/calls", "/v1/realtime/ice_servers")
+FOR_TOKENS = re.compile(r"/v1/realtime(/ice_servers|/calls(/[^/]+/hangup)?)?")
 KEY_SUBPROTOCOL = "openai-insecure-api-key."  # a browser cannot set headers on a WebSocket
 
 
@@ -93,7 +94,9 @@ def _credential(connection: HTTPConnection) -> str:
 
 
 def _hold_to(token: Token, connection: HTTPConnection) -> None:
-    if connection.scope["path"] not in FOR_TOKENS or "call_id" in connection.query_params:
-        raise HTTPException(403, "A token can only start a call of its own: this needs the server's key")
+    if not FOR_TOKENS.fullmatch(connection.scope["path"]) or "call_id" in connection.query_params:
+        raise HTTPException(
+            403, "A token can only start and end calls of its own: this needs the server's key"
+        )
     query = urlencode(dict(connection.query_params) | token.parameters)
     connection.scope.update({"antiphon.token": token, "query_string": query.encode()})

@@ -39,7 +39,7 @@ PAGE_HEADERS = {
 def create_app(switchboard: Switchboard, dialler: Dialler, records: Records, monitor: Monitor) -> FastAPI:
     settings = switchboard.settings
     tokens = Tokens(settings.api_key)
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, exception_handlers=REFUSALS)
     # A request passes these from the last to the first.
     app.add_middleware(Forwarding, records=records)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=settings.max_body_bytes)
@@ -52,8 +52,6 @@ def create_app(switchboard: Switchboard, dialler: Dialler, records: Records, mon
             allow_headers=["*"],
             expose_headers=["Location"],
         )
-    for kind in HTTPException, ValidationError, RequestValidationError, AntiphonError, ClientDisconnect:
-        app.add_exception_handler(kind, _refuse)
 
     app.mount("/page", _Pages(directory=PAGE))
     app.include_router(switchboard_routes(switchboard))
@@ -80,6 +78,11 @@ async def _refuse(_: HTTPConnection, error: Exception) -> Response:
             problem = error.errors()[0]
             return refusal(400, f"{problem['loc'][-1]}: {problem['msg']}")
     return refusal(503 if isinstance(error, Unavailable | NoFreePort) else 400, str(error))
+
+
+REFUSALS: dict[Any, Any] = dict.fromkeys(
+    (HTTPException, ValidationError, RequestValidationError, AntiphonError, ClientDisconnect), _refuse
+)
 
 
 class _Pages(StaticFiles):

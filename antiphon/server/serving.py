@@ -34,12 +34,17 @@ def listen(settings: Settings) -> socket.socket:
             f"Cannot serve on {host} without a key: set ANTIPHON_API_KEY, or listen on a loopback address"
         )
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         reason = (error.strerror or "").partition(" (")[0]
         raise AntiphonError(
             f"Cannot listen on {host}, port {port}: {reason}. Choose another with --host or --port"
         ) from None
+    # asyncio leaves Nagle's algorithm on for a socket that it did not make: a write could wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def url_of(settings: Settings, listener: socket.socket | int) -> str:
@@ -86,7 +91,7 @@ async def running(
                 follower.follow(call)
 
         switchboard = Switchboard(agent, settings, follow)
-        dialler = Dialler(switchboard, records)
+        dialler = Dialler(switchboard, records.engine)
         app = create_app(switchboard, dialler, records, monitor)
         server = _Server(_configure(app, settings))
         serving = asyncio.create_task(server.serve([listener]))

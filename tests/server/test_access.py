@@ -68,6 +68,7 @@ async def test_every_route_but_the_pages_and_probes_needs_the_key(server):
     assert reached["token"] - reached["wrong"] == {
         "/v1/realtime",
         "/v1/realtime/calls",
+        "/v1/realtime/calls/{call_id}/hangup",
         "/v1/realtime/ice_servers",
     }
 
@@ -120,7 +121,7 @@ async def test_a_session_too_large_for_a_header_is_refused_when_minting(server):
         assert await next_event(socket, "session.created")
 
 
-async def test_a_token_resumes_only_its_own_calls(server):
+async def test_a_token_resumes_and_ends_only_its_own_calls(server):
     own, other = await mint(server), await mint(server)
     async with as_browser(server, own) as first:
         call_id = (await next_event(first, "session.created"))["session"]["id"]
@@ -128,8 +129,11 @@ async def test_a_token_resumes_only_its_own_calls(server):
         await next_event(first, "response.created")
         token_id = server.switchboard.calls[call_id].info.parameters["token_id"]
         async with as_browser(server, other, f"?resume={call_id}&token_id={token_id}") as stranger:
-            assert "no recent call" in (await next_event(stranger, "error"))["error"]["message"]
+            await next_event(stranger, "error")
+            await stranger.wait_closed()
+        hang_up = await server.http.post(f"/v1/realtime/calls/{call_id}/hangup", headers=bearer(other))
         call = server.switchboard.calls[call_id]
+        assert hang_up.status_code == 404 and not call.ended.is_set()
         async with as_browser(server, own, f"?resume={call_id}"):
             await first.wait_closed()
         assert call.info.end_reason == "resumed"

@@ -2,26 +2,18 @@
 
 import asyncio
 import json
+from socket import IPPROTO_TCP, TCP_NODELAY, create_connection
 
 import pytest
 import websockets
-from app_server import app_server, free_udp_port, next_event, until
+from app_server import an_offer, app_server, free_udp_port, next_event, until
 from fakes import LONG_ANSWER, Model, Phone, fake_models, phone
 
 from antiphon import Agent
 from antiphon.pipeline.switchboard import Switchboard, Unavailable
+from antiphon.server import serving
 from antiphon.settings import Settings
 from antiphon.transport import webrtc
-from antiphon.transport.ice import peer_connection
-
-
-async def an_offer():
-    connection = peer_connection("127.0.0.1")
-    connection.addTransceiver("audio")
-    await connection.setLocalDescription()
-    sdp = connection.localDescription.sdp
-    await connection.close()
-    return "".join(line for line in sdp.splitlines(True) if not line.startswith("a=candidate"))
 
 
 async def test_of_simultaneous_calls_exactly_the_limit_get_in():
@@ -132,3 +124,12 @@ async def test_draining_waits_for_the_last_call_and_no_longer():
         assert await callers[1].hear_reply() == "That is fine." and not draining.done()
         callers[1].call.end("caller_left")
         await asyncio.wait_for(draining, 1)
+
+
+def test_connections_send_small_writes_at_once():
+    with (
+        serving.listen(Settings(port=0)) as listener,
+        create_connection(listener.getsockname()),
+        listener.accept()[0] as connection,
+    ):
+        assert connection.getsockopt(IPPROTO_TCP, TCP_NODELAY)

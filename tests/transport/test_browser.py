@@ -1,13 +1,16 @@
-"""The call page in Chromium: first with the real server, then with scripted events."""
+"""The call page in Chromium: with real models, on hard networks with fake ones, and with scripted events."""
 
 import asyncio
 import json
 import re
 from importlib.resources import files
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
+from app_server import KEY, app_server, until
 from playwright.async_api import async_playwright, expect
+from relays import TURN_SECRET, coturn
 from support import need
 
 from antiphon.transport.webrtc import WebRtcPeer
@@ -113,6 +116,66 @@ async def test_a_refused_microphone_is_explained(new_page, real_server):
     await expect(button(page, "Send")).to_be_enabled()
 
 
+def change_peers(configuration):
+    """A script that keeps the page's peer connections in `peers`, and adds to their configuration."""
+    return f"""window.peers = [];
+    RTCPeerConnection = class extends RTCPeerConnection {{
+      constructor(given) {{ peers.push(super({{ ...given, ...{json.dumps(configuration)} }})); }}
+    }};"""
+
+
+async def test_without_udp_a_keyed_call_is_held_over_a_websocket(new_page):
+    async with app_server(api_key=f"{KEY}/=", max_calls=2) as server:
+        page = await new_page()
+        await page.add_init_script(change_peers({"iceTransportPolicy": "relay"}))  # and there is no relay
+        await page.clock.install()
+        await page.goto(server.url)
+        await button(page, "Call").click()
+        for key in "not-the-key", f"{KEY}/=":
+            await page.get_by_label("This server needs its key").fill(key)
+            async with page.expect_response("**/ice_servers"):
+                await page.keyboard.press("Enter")
+        await until(lambda: server.switchboard.admitted)
+        while not server.switchboard.calls:
+            await page.clock.fast_forward(1000)
+            await asyncio.sleep(0.2)
+        await expect(page.locator("#captions")).to_contain_text("uses a WebSocket")
+
+        [call], heard = server.switchboard.calls.values(), []
+        call.taps.append(SimpleNamespace(heard=heard.append, played=lambda frame: None))
+        await until(lambda: any(abs(frame).max() > 0.01 for frame in heard))  # the fake microphone beeps
+        assert call.transport == "websocket" and {len(frame) for frame in heard} == {480}
+        assert server.switchboard.admitted == 1
+        await button(page, "Mute").click()
+        await page.evaluate(LISTEN)
+        await type_message(page, "Hello")
+        await expect(page.locator("body")).to_have_attribute("data-audible", "yes")
+        assert KEY not in page.url + await page.content()
+        await button(page, "Hang up").click()
+        await asyncio.wait_for(call.ended.wait(), 60)
+
+
+async def test_a_link_with_a_token_calls_through_turn_and_resumes_when_cut_off(new_page, tmp_path):
+    with coturn(tmp_path) as relay:
+        async with app_server(api_key=KEY, turn_url=f"turn:{relay}", turn_secret=TURN_SECRET) as server:
+            assert TURN_SECRET not in (await server.http.get("/v1/realtime/ice_servers")).text
+            token = (await server.http.post("/v1/realtime/client_secrets")).json()["value"]
+            page = await new_page()
+            await page.add_init_script(change_peers({"iceTransportPolicy": "relay"}))
+            await page.goto(f"{server.url}/#token={token}")
+            await type_message(page, "Hello")
+            await expect(page.locator("#captions .agent .words")).to_have_text("That is fine.")
+            [first] = server.switchboard.calls.values()
+            assert first.transport == "webrtc" and token not in page.url
+
+            await page.evaluate("""Object.defineProperty(peers[0], "connectionState", { value: "failed" })
+                .dispatchEvent(new Event("connectionstatechange"))""")
+            await until(lambda: server.switchboard.calls.keys() - {first.id})
+            second = list(server.switchboard.calls.values())[-1]
+            assert "Hello" in str(second.info.transcript)
+            await expect(page.get_by_role("status")).to_have_text("In a call")
+
+
 class ScriptedServer:
     """Answers the page's requests from inside Playwright, and sends the events that a test chooses."""
 
@@ -123,6 +186,7 @@ class ScriptedServer:
 
     async def open(self, page, url="http://127.0.0.1:8000/"):
         await page.route("**/*", self.respond)
+        await page.route_web_socket("**/*", lambda socket: socket.close())
         await page.goto(url)
         return page
 
@@ -130,6 +194,8 @@ class ScriptedServer:
         path = urlsplit(route.request.url).path
         if path == "/readyz":
             await route.fulfill(status=200 if self.ready else 503)
+        elif path == "/v1/realtime/ice_servers":
+            await route.fulfill(json={"iceServers": []})
         elif path != "/v1/realtime/calls":
             file = files("antiphon.server") / "page" / (path.rpartition("/")[2] or "index.html")
             await route.fulfill(path=file, headers={"Content-Security-Policy": "default-src 'self'"})

@@ -43,13 +43,17 @@ export class PeerLink {
       on(this.#peer, "icecandidate", ({ candidate }) => candidate || resolve());
     });
     const offer = { method: "POST", headers: { "Content-Type": "application/sdp" }, body: this.#peer.localDescription.sdp };
-    const answer = await (await api(`/v1/realtime/calls?${query}`, { ...offer, signal })).text();
-    await this.#peer.setRemoteDescription({ type: "answer", sdp: answer });
-    await new Promise((resolve, reject) => {
-      this.onClose = () => reject(new Error("No audio connection was made. A firewall or VPN may be blocking it."));
+    const answer = await api(`/v1/realtime/calls?${query}`, { ...offer, signal });
+    await this.#peer.setRemoteDescription({ type: "answer", sdp: await answer.text() });
+    const opened = await new Promise((resolve) => {
+      this.onClose = () => resolve(false);
       setTimeout(this.onClose, CONNECT_MS);
-      on(this.#channel, "open", resolve);
+      on(this.#channel, "open", () => resolve(true));
     });
+    if (opened) return;
+    // Or the server would keep a place for this call until its own wait ran out.
+    await api(`${answer.headers.get("Location")}/hangup`, { method: "POST" }).catch(() => {});
+    throw new Error("No audio connection was made. A firewall or VPN may be blocking it.");
   }
 
   send(text) {
