@@ -24,9 +24,7 @@ NONE = "None of these"
 PURPOSE = (
     "Say in one short sentence why you are calling, for a client's errand. Leave out private instructions."
 )
-CHOICE = (
-    "You are calling a phone menu. Reply with the one option that best fits the errand, and nothing else."
-)
+CHOICE = "You are calling a phone menu. Name the errand's topic, then copy the option that fits it best."
 REPORT = "You read the transcript of a phone call, and answer questions about it from the transcript alone."
 MET = "Did the other side do or tell what the errand asks for? Answer yes or no."
 SUMMARY = "Say in one short sentence what came of the call."
@@ -38,7 +36,7 @@ PURPOSE_EXAMPLES = (
 )
 CHOICE_EXAMPLES = (
     "Options:\n- To rent a car\n- For lost property\n- For jobs\nErrand: Ask if they found my hat",
-    "For lost property",
+    "Topic: lost items\nOption: For lost property",
 )
 
 
@@ -70,8 +68,10 @@ class Adviser:
     async def choose(self, options: list[Option], need: str) -> Option | None:
         labels = [*(option.label for option in options), NONE]
         question = "\n- ".join(["Options:", *labels]) + f"\nErrand: {need}"
-        grammar = "root ::= " + " | ".join(json.dumps(label, ensure_ascii=False) for label in labels)
+        listed = " | ".join(json.dumps(label, ensure_ascii=False) for label in labels)
+        grammar = f'root ::= "Topic: " [a-z ]{{3,24}} "\\nOption: " ({listed})'
         said = await self._ask(CHOICE, *CHOICE_EXAMPLES, question, grammar=grammar)
+        said = said.rpartition("Option:")[2]
         best, score = max(enumerate(likeness(said, label) for label in labels), key=lambda pair: pair[1])
         return options[best] if score and best < len(options) else None
 

@@ -12,6 +12,7 @@ from antiphon.phone.owner import Owner, checked_text
 from antiphon.pipeline.call import Call, Mode
 from antiphon.pipeline.cascade import Cascade
 from antiphon.pipeline.cast import Cast
+from antiphon.pipeline.side_listener import SideListener
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.transport.line import Line, Outcome
 
@@ -85,6 +86,7 @@ class ErrandCall:
         cast = replace(cast, agent=replace(cast.agent, greeting=None))
         self._brief = Brief(self._errand, call, cast)
         self._dialogue = Dialogue(call, cast, self._line, self._brief, self._owner)
+        SideListener(call)
         return Cascade(call, cast, self._dialogue)
 
     async def _report(self, problem: str) -> Report:

@@ -8,7 +8,6 @@ from antiphon.phone.cues import Option, likeness
 from antiphon.phone.owner import Owner
 
 MOST_VISITS = 4
-MOST_TRIES = 2  # of one option: the first press may have been lost
 SAME_MENU = 0.6
 NUMBER = re.compile(r"(?P<label>(?:[^\W\d]+\W+){0,4})(?P<digits>\d(?:[ ()/-]{0,2}\d){2,})")
 
@@ -42,12 +41,18 @@ class Menus:
         """What to press or say. None is to hear it again, or to stay on the line for a person."""
         brief, cues = self._brief, self._cues
         offered = list({option.keys or option.label: option for option in cues.options(text)}.values())
-        menu = self._visit(text, offered)
+        previous, menu = self._known[-1:], self._visit(text, offered)
         if cues.closes_with("enter", text) or (cues.has("enter", text) and not offered):
             return await self._enter(text)
         if not offered:
             return Option(brief.purpose)
-        options = [option for option in offered if sum(map(option.is_like, menu.tried)) < MOST_TRIES]
+        # If the menu has only come round again, the key may have been lost.
+        tries = 2 if previous == [menu] and not cues.has("refused", text) else 1
+        options = [
+            option
+            for option in offered
+            if sum(map(option.is_like, menu.tried)) < tries and not cues.has("dead_end", option.label)
+        ]
         need = " ".join([brief.errand.goal, *brief.notes])
         choice = await brief.adviser.choose(options, need) if options else None
         if not choice:

@@ -33,6 +33,7 @@ class Dispatcher:
 
     def withdraw(self, item_id: str) -> None:
         self._asked = self._was_asked
+        self._unanswered.pop(item_id, None)
         self._reasoner.withdraw(item_id)
 
     def heard(self, script: Script) -> None:
