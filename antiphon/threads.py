@@ -1,6 +1,7 @@
 """Blocking work that may never return."""
 
 import asyncio
+import contextvars
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -22,5 +23,5 @@ async def in_own_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any
         except Exception as error:
             result.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return await asyncio.wrap_future(result)

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -78,6 +79,7 @@ class Endpoint:
             return ModelError(f"HTTP 401: check {self.provider.key_variable}")
         if len(self.key) >= 8:  # A placeholder such as "x" is no secret, and is part of many words.
             message = message.replace(self.key, "***")
+        message = re.split(r"""['"]input['"]:|input_value=""", message)[0]  # pydantic quotes the request
         message = " ".join(message.split())[:400]
         return classify(f"HTTP {status}: {message}" if status and status >= 300 else message)
 

@@ -1,5 +1,6 @@
 """A local language model: llama.cpp in a child process, with its slots and prompt cache managed here."""
 
+import asyncio
 import math
 import re
 import secrets
@@ -8,6 +9,7 @@ from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 
@@ -59,6 +61,7 @@ class Slot:
     role: str
     conversation: str | None = None
     cached: list[int] | tuple[Message, ...] = ()
+    reading: "asyncio.Task[Any] | None" = None  # of `cached`, which tells what is likely to follow it
 
 
 class LlamaCpp:
@@ -66,6 +69,7 @@ class LlamaCpp:
         self.name, self.context, self._scheduler = name, context, scheduler
         self._exits = AsyncExitStack()
         self._slots: list[Slot] = []
+        self._readings: set[asyncio.Task[Any]] = set()
 
     def __str__(self) -> str:
         return f"local:{self.name}"
@@ -77,7 +81,7 @@ class LlamaCpp:
 
     async def start(self) -> None:
         path = await in_own_thread(fetch_llama, self.name)
-        key = secrets.token_hex(16)
+        self.key = key = secrets.token_hex(16)
         engine = "antiphon.models.llama_engine:LlamaEngine"
         self._worker = Worker(
             self._scheduler,
@@ -92,7 +96,10 @@ class LlamaCpp:
         self._exits.push_async_callback(self._worker.close)
         await self._worker.start()
         url = await self._worker.call(Priority.TALKER, "address")
-        self._chat = ChatModel("local", base_url=f"{url}/v1", api_key=key)
+        self._worker.arguments += (urlsplit(url).port,)  # after a crash it comes back at the same address
+        self._worker.on_death = self._forget_prompts
+        self.url = f"{url}/v1"
+        self._chat = ChatModel("local", base_url=self.url, api_key=key)
         self._exits.push_async_callback(self._chat.close)
         await self._chat.start()
         headers = {"Authorization": f"Bearer {key}"}
@@ -100,7 +107,14 @@ class LlamaCpp:
         self._exits.push_async_callback(self._http.aclose)
 
     async def close(self) -> None:
+        for reading in self._readings:
+            reading.cancel()
+        await asyncio.gather(*self._readings, return_exceptions=True)
         await self._exits.aclose()
+
+    def _forget_prompts(self) -> None:
+        for slot in self._slots:
+            slot.cached, slot.reading = (), None
 
     def release(self, conversation: str) -> None:
         for slot in self._slots:
@@ -108,13 +122,22 @@ class LlamaCpp:
                 slot.conversation = None
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
-        if request.role == "talker":
-            generation = self._generate(request, Job(Priority.TALKER, self._worker, self._slot(request)))
-        else:
-            generation = self._generate_in_the_gaps(request)
-        async with aclosing(generation):
-            async for delta in generation:
-                yield delta
+        """An answer that a crash catches before its first word waits for the restart."""
+        for may_retry in True, False:
+            await self._worker.running()
+            if request.role == "talker":
+                generation = self._generate(request, Job(Priority.TALKER, self._worker, self._slot(request)))
+            else:
+                generation = self._generate_in_the_gaps(request)
+            try:
+                async with aclosing(generation):
+                    async for delta in generation:
+                        may_retry = False
+                        yield delta
+                return
+            except ModelError as error:
+                if not may_retry or type(error) is not ModelError or not await self._worker.has_died():
+                    raise
 
     async def prefill(self, request: Request, piece: int = PREFILL_PIECE) -> None:
         """Caches the prompt up to the end of its last message's text, a piece at a time."""
@@ -128,21 +151,34 @@ class LlamaCpp:
                 known = next((i for i, t in enumerate(tokens) if cached[i : i + 1] != [t]), len(tokens))
                 if known == len(tokens):
                     return
-                slot.cached = tokens[: known + piece]
-                await self._post("/completion", prompt=slot.cached, n_predict=0, id_slot=slot.id)
+                await self._read(slot, tokens[: known + piece])
 
     async def chance_of_ending(self, request: Request) -> tuple[float, float]:
         """The chances that the last message's sentence ends here, and that a comma comes next."""
         slot = self._slot(request)
         async with self._scheduler.run(Job(Priority.TALKER, self._worker, slot)):
-            slot.cached = await self._tokens(request.messages)
-            answer = await self._post(
-                "/completion", prompt=slot.cached, n_predict=1, n_probs=40, temperature=0, id_slot=slot.id
-            )
+            answer = await self._read(slot, await self._tokens(request.messages))
         steps = answer.get("completion_probabilities") or [{"top_logprobs": []}]
         chances = [(option["token"], math.exp(option["logprob"])) for option in steps[0]["top_logprobs"]]
         ending = sum(chance for token, chance in chances if SENTENCE_END.fullmatch(token))
         return ending, sum(chance for token, chance in chances if token == ",")
+
+    async def _read(self, slot: Slot, tokens: list[int]) -> Any:
+        """The answer is kept, even if nobody waits for it: the last prefill is often the turn's score."""
+        if tokens != slot.cached or not slot.reading:
+            options = {"n_predict": 1, "n_probs": 40, "temperature": 0, "id_slot": slot.id}
+            reading = asyncio.create_task(self._post("/completion", prompt=tokens, **options))
+            slot.cached, slot.reading = tokens, reading
+            self._readings.add(reading)
+            reading.add_done_callback(self._done_reading)
+        return await asyncio.shield(slot.reading)
+
+    def _done_reading(self, reading: asyncio.Task[Any]) -> None:
+        self._readings.discard(reading)
+        if reading.cancelled() or reading.exception():
+            for slot in self._slots:
+                if slot.reading is reading:
+                    slot.cached, slot.reading = (), None
 
     async def _generate(self, request: Request, job: Job) -> AsyncGenerator[Delta, None]:
         slot = job.lane

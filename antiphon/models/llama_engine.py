@@ -4,12 +4,12 @@ import os
 
 
 class LlamaEngine:
-    def __init__(self, path: str, slots: int, context: int, key: str, threads: int) -> None:
+    def __init__(self, path: str, slots: int, context: int, key: str, threads: int, port: int = 0) -> None:
         import xllamacpp  # here, so that a missing system library is reported as one line
 
         params = xllamacpp.CommonParams()
         params.model.path = path
-        params.hostnames, params.port = ["127.0.0.1"], 0
+        params.hostnames, params.port = ["127.0.0.1"], port
         params.api_keys = [key]  # or any web page could use it
         params.ui = False
         params.n_parallel, params.n_ctx = slots, slots * context

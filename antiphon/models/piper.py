@@ -7,7 +7,7 @@ from pathlib import Path
 from antiphon.errors import AntiphonError
 from antiphon.models import hub
 from antiphon.models.scheduler import Priority, Scheduler
-from antiphon.models.worker import Worker, usable_cores
+from antiphon.models.worker import SMALL_MODEL_THREADS, Worker, usable_cores
 from antiphon.threads import in_own_thread
 from antiphon.voice.phrases import Phrase
 from antiphon.voice.speech import Clip
@@ -45,7 +45,7 @@ class Piper:
     async def start(self) -> None:
         path = await in_own_thread(fetch_piper, self._name)
         engine = "antiphon.models.piper_engine:PiperEngine"
-        self._worker = Worker(self._scheduler, engine, path, usable_cores())
+        self._worker = Worker(self._scheduler, engine, path, min(usable_cores(), SMALL_MODEL_THREADS))
         await self._worker.start()
 
     async def close(self) -> None:

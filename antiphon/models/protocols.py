@@ -30,6 +30,7 @@ class Hints:
     voiced: float = 1.0  # how sure the VAD ever was that this is speech
     urgent: bool = True  # False for a partial, which must never delay other work
     digits: bool = False  # the caller is dictating a number
+    draft: str = ""  # the last transcript of this turn. It may speed the pass up, and changes no word
 
 
 class Recogniser(Protocol):

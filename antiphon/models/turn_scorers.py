@@ -24,6 +24,10 @@ def sigmoid(odds: float) -> float:
     return 1 / (1 + math.exp(-odds))
 
 
+def unpunctuated(words: str) -> str:
+    return words.rstrip(".?!,… -")
+
+
 class SentenceEndScorer:
     """Asks a local LLM how likely the sentence is to end here.
 
@@ -40,10 +44,8 @@ class SentenceEndScorer:
 
     async def score(self, request: Request, audio: Audio) -> float:
         *earlier, last = request.messages
-        unpunctuated = replace(last, content=last.content.rstrip(".?!,… -"))
-        ending, comma = await self._model.chance_of_ending(
-            replace(request, messages=(*earlier, unpunctuated))
-        )
+        last = replace(last, content=unpunctuated(last.content))
+        ending, comma = await self._model.chance_of_ending(replace(request, messages=(*earlier, last)))
         return sigmoid(2 * math.log((ending + self.COMMA_WEIGHT * comma + 1e-6) / self.UNDECIDED))
 
 

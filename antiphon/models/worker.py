@@ -3,12 +3,16 @@
 import asyncio
 import contextlib
 import importlib
+import logging
+import math
 import os
 import pickle
 import queue
 import signal
 import sys
 import threading
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -17,27 +21,74 @@ from antiphon.errors import first_line
 from antiphon.models.protocols import ModelError
 from antiphon.models.scheduler import Job, Priority, Scheduler
 
+log = logging.getLogger(__name__)
+
 # OpenMP threads spin while they wait for each other. If another program's load pushes two of them
 # onto one core, each spins away the other's time, and the model runs six times slower.
 PINNED_THREADS = {"OMP_PROC_BIND": "spread", "OMP_PLACES": "cores"}
+SMALL_MODEL_THREADS = 8  # Whisper's and Piper's matrices are too small to share out further
+CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+LONGEST_RESTART, LONGEST_RETRY = 60, 30
 
 
 def usable_cores() -> int:
     """Physical cores that this process may use: two threads on one core only slow a model down."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):  # no container, or "max"
+        quota, period = map(int, CONTAINER_QUOTA.read_text().split())
+        allowed = min(allowed, math.ceil(quota / period))
     return min(allowed, psutil.cpu_count(logical=False) or allowed)
 
 
 class Worker:
-    """Builds the class `module:Class` in a child, and calls its methods there, one at a time."""
+    """Builds the class `module:Class` in a child, and calls its methods there, one at a time.
+
+    A child that dies is started again with `arguments`, and calls wait for it.
+    """
 
     def __init__(self, scheduler: Scheduler, engine: str, *arguments: Any, openmp: bool = False) -> None:
-        self._scheduler, self._engine, self._arguments = scheduler, engine, arguments
+        self._scheduler, self._engine, self.arguments = scheduler, engine, arguments
         self._variables = PINNED_THREADS if openmp and sys.platform == "linux" else {}
         self._calls: set[asyncio.Task[Any]] = set()
         self._child: asyncio.subprocess.Process | None = None
+        self._keeper: asyncio.Task[None] | None = None
+        self._running = asyncio.Event()
+        self.on_death: Callable[[], None] = lambda: None
 
     async def start(self) -> None:
+        await self._spawn()
+        self._keeper = asyncio.create_task(self._keep_alive())
+
+    async def running(self) -> None:
+        try:
+            async with asyncio.timeout(LONGEST_RESTART):
+                await self._running.wait()
+        except TimeoutError:
+            raise ModelError(f"The process that ran {self._engine} could not be restarted") from None
+
+    async def has_died(self) -> bool:
+        """After a lost connection: the news of a death comes a moment later."""
+        assert self._child
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._child.wait(), 0.5)
+        return self._child.returncode is not None or not self._running.is_set()
+
+    async def _keep_alive(self) -> None:
+        while self._child:
+            status = await self._child.wait()
+            self._running.clear()
+            self.on_death()
+            log.error("The process that ran %s stopped with status %s: restarting it", self._engine, status)
+            delay = 1
+            while not self._running.is_set():
+                try:
+                    await self._spawn()
+                except (ModelError, OSError) as error:
+                    log.error("It did not restart: %s", error)
+                    await self._kill()
+                    await asyncio.sleep(delay := min(2 * delay, LONGEST_RETRY))
+
+    async def _spawn(self) -> None:
         self._child = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", __name__),
             stdin=asyncio.subprocess.PIPE,
@@ -49,13 +100,20 @@ class Worker:
             process_group=0 if os.name == "posix" else None,
         )
         self._process = psutil.Process(self._child.pid)
-        await self.exchange(self._engine, *self._arguments)
+        await self.exchange(self._engine, *self.arguments)
+        self._running.set()
 
-    async def close(self) -> None:
+    async def _kill(self) -> None:
         if self._child and self._child.returncode is None:
             self._child.kill()
             await self._child.wait()
-        await asyncio.gather(*self._calls, return_exceptions=True)
+
+    async def close(self) -> None:
+        tasks = [*self._calls, *filter(None, [self._keeper])]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._kill()
 
     @property
     def busy(self) -> bool:
@@ -74,6 +132,7 @@ class Worker:
         job = Job(priority, engine=self, lane=self)
 
         async def run() -> Any:
+            await self.running()
             async with self._scheduler.run(job):
                 return await self.exchange(method, *arguments)
 

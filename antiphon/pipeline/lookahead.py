@@ -7,6 +7,7 @@ from dataclasses import replace
 from antiphon.events import Scored, StageEnded, WorkedAhead
 from antiphon.models.protocols import Message, ModelError, Request
 from antiphon.models.registry import Models
+from antiphon.models.turn_scorers import unpunctuated
 from antiphon.pipeline.call import Call
 from antiphon.reasoning.talker import Talker, steady
 from antiphon.voice.audio import Audio
@@ -40,7 +41,7 @@ class Lookahead:
 
     def prefill(self, words: str = "") -> None:
         """Has the model read the history and these words. Only the latest request is kept."""
-        self._next_words = words
+        self._next_words = words = unpunctuated(words)
         if self._prefilled and not (self._prefilling or self._scoring or self._talker.resting):
             self.stop()
             self._prefilling, self._next_words = True, words

@@ -65,6 +65,8 @@ class Settings(
     hang_up_after: float = Field(20, ge=0)
 
     short_window: bool = True
+    onnx_whisper: bool = True
+    asr_draft: bool = True
     partials: bool = True
     prefill: bool = True
     drafts: NonNegativeInt = 3
