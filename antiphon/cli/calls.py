@@ -1,10 +1,13 @@
 """`antiphon calls`."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from antiphon.errors import AntiphonError, first_line
 
 if TYPE_CHECKING:
     from antiphon.server.records import Records
@@ -12,11 +15,18 @@ if TYPE_CHECKING:
 app = typer.Typer(help="List and delete call records.", no_args_is_help=True)
 
 
-def open_records() -> "closing[Records]":
+@contextmanager
+def open_records() -> Iterator["Records"]:
+    from sqlalchemy.exc import SQLAlchemyError
+
     from antiphon.server.records import Records
     from antiphon.settings import load_settings
 
-    return closing(Records(load_settings({})))
+    with closing(Records(load_settings({}))) as records:
+        try:
+            yield records
+        except SQLAlchemyError as error:
+            raise AntiphonError(f"Cannot use the call records: {first_line(error)}") from None
 
 
 def heading(call: dict[str, str]) -> str:

@@ -4,11 +4,13 @@ import asyncio
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import asynccontextmanager, contextmanager
+import time
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -33,19 +35,25 @@ class Postgres:
         if self._user:
             shutil.chown(folder, self._user)
         (folder / "password").write_text(PASSWORD)
-        self._run("initdb", "--no-sync", "-U", "antiphon", "-A", "password", "--pwfile", "password")
+        options = ("--no-sync", "-U", "antiphon", "-A", "password", "--pwfile", "password")
+        assert self._run("initdb", *options).wait() == 0
 
     def _run(self, program, *arguments):
         path = need(max(Path("/usr/lib/postgresql").glob(f"*/bin/{program}"), default=program))
-        command = [path, "-D", "data", *arguments]
-        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+        return subprocess.Popen([path, "-D", "data", *arguments], cwd=self._folder, user=self._user)
 
     def start(self):
-        options = f"-F -h 127.0.0.1 -p {self.port} -k {self._folder} -c timezone=Asia/Tokyo"
-        self._run("pg_ctl", "-l", "log", "-o", options, "start")
+        place = ("-h", "127.0.0.1", "-p", str(self.port), "-k", self._folder)
+        self._server = self._run("postgres", "-F", *place, "-c", "timezone=Asia/Tokyo")
+        while self._server.poll() is None:
+            with suppress(psycopg.OperationalError):
+                return psycopg.connect(self.url("postgres")).close()
+            time.sleep(0.05)
+        raise AssertionError("PostgreSQL did not start")
 
     def stop(self):
-        self._run("pg_ctl", "-m", "immediate", "stop")
+        self._server.send_signal(signal.SIGQUIT)  # as if it had crashed
+        self._server.wait()
 
     def url(self, name):
         return f"postgresql://antiphon:{PASSWORD}@127.0.0.1:{self.port}/{name}"

@@ -27,6 +27,7 @@ HAPROXY = """
 defaults
     mode http
     timeout connect 2s
+    timeout check 20s
     timeout client 1m
     timeout server 1m
     retries 3

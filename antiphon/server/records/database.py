@@ -24,7 +24,7 @@ def open_database(settings: RecordSettings) -> sql.Engine:
         engine = sql.create_engine(url, hide_parameters=True, pool_pre_ping=True, pool_timeout=5)
         if url.drivername == "sqlite":
             Path(url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            sql.event.listen(engine, "connect", _overwrite_what_is_deleted)
+            sql.event.listen(engine, "connect", _make_deletion_final)
         migrate(engine)
     except ImportError:
         raise AntiphonError("PostgreSQL needs its driver: install antiphon[postgres]") from None
@@ -49,8 +49,10 @@ def _url(settings: RecordSettings) -> sql.URL:
     return url.set(drivername="postgresql+psycopg", query={**POSTGRES_TIMEOUTS, **url.query})
 
 
-def _overwrite_what_is_deleted(connection: Any, _: object) -> None:
+def _make_deletion_final(connection: Any, _: object) -> None:
+    """The bytes are overwritten, and a row that arrives late cannot outlive its call."""
     connection.execute("PRAGMA secure_delete = ON")
+    connection.execute("PRAGMA foreign_keys = ON")
 
 
 def migrate(engine: sql.Engine) -> None:
