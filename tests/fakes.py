@@ -4,6 +4,7 @@ A spoken word is a stretch of one constant sample value, which the fake recognis
 """
 
 import asyncio
+import base64
 import itertools
 import json
 from contextlib import asynccontextmanager
@@ -45,6 +46,12 @@ def sound_of(word, gain=1.0):
     while _words.setdefault(value, (word, gain)) != (word, gain):
         value += 4
     return np.full(round(WORD * RATE), value / 32768, np.float32)
+
+
+def recording(*parts):
+    """Words and seconds of silence, as base64."""
+    sounds = [s for p in parts for s in (map(sound_of, p.split()) if isinstance(p, str) else [silence(p)])]
+    return base64.b64encode((np.concatenate(sounds) * 32768).astype("<i2").tobytes()).decode()
 
 
 class Detector:

@@ -107,7 +107,7 @@ class _SoundReader(ChunkReader):
         if getattr(chunk, "modality", None) == "audio":
             data = delta.content
         else:
-            audio = getattr(delta, "audio", None) or {}
+            audio = dict(getattr(delta, "audio", None) or {})
             data = audio.get("data")
             yield from super().add(
                 delta.model_copy(update={"content": delta.content or audio.get("transcript")}), chunk

@@ -116,7 +116,7 @@ class Cascade:
                 text = self._floor.turn_text(words)
                 self._call.publish(events.TurnProgressed(at, self._plain.open_id or self._turn_id, text))
                 if isinstance(event, events.Partial):
-                    self._lookahead.prefill(text.rpartition(" ")[0])  # the last word may be half said
+                    self._lookahead.prefill(text)
             case events.Notice():
                 self._conversation.notice(event)
             case events.PlaybackEnding(at, number, text) if reply and reply.number == number:
@@ -132,7 +132,7 @@ class Cascade:
             case do.OpenTurn():
                 self._turn_id = events.new_id("item")
                 publish(events.TurnOpened(now, self._turn_id))
-                self._lookahead.prefill(self._floor.turn_text("").rstrip(".?!"))
+                self._lookahead.prefill(self._floor.turn_text(""))
             case do.Score(text):
                 self._lookahead.score(text, self._listener.transcript.audio)
             case do.Draft(number, turn):

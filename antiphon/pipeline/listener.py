@@ -34,7 +34,8 @@ from antiphon.voice.lexicon import load_lexicon
 
 PAUSE = 0.08  # the final pass starts after this much silence, long before the turn is judged over
 PRE_ROLL = 12  # frames kept from before the voice was noticed; longer pauses shrink to this too
-FIRST_PARTIAL, BETWEEN_PARTIALS = 0.75, 0.3  # the rest leaves the processor to the LLM's prefill
+FIRST_PARTIAL, AFTER_A_PAUSE = 0.75, 0.3
+BETWEEN_PARTIALS = 0.12  # the rest leaves the processor to the LLM's prefill
 RESET_VAD_AFTER = 5.0  # its state drifts on long stretches without speech
 SECOND = 4 * RATE  # bytes of the backlog
 LONGEST_BACKLOG = 330  # seconds: the Realtime API's largest append
@@ -61,7 +62,7 @@ class Listener:
     ) -> None:
         self._vad, self._asr, self._hints, self._echo = vad, asr, hints, echo
         self._clock, self._publish, self._tasks = clock, publish, tasks
-        self._partials = settings.partials
+        self._partials, self._drafts = settings.partials, settings.asr_draft
         self._lexicon, self._dictating = load_lexicon(settings.language), False
         # With a plain timer and no drafts, ASR waits for the timer too, to the nearest frame.
         timer = None if settings.drafts else settings.fixed_silence
@@ -97,7 +98,7 @@ class Listener:
         self._arrived.set()
 
     def new_transcript(self) -> Transcript:
-        return Transcript(self._asr, self._hints, self._tasks)
+        return Transcript(self._asr, self._hints, self._tasks, drafts=self._drafts)
 
     def forget(self, was_caller: bool) -> None:
         """The turn is over: what comes next starts a new one."""
@@ -220,9 +221,7 @@ class Listener:
         return text
 
     async def _transcribe_partials(self) -> str:
-        await asyncio.sleep(
-            BETWEEN_PARTIALS if len(self.transcript.audio) > LISTENING_RATE else FIRST_PARTIAL
-        )
+        await asyncio.sleep(AFTER_A_PAUSE if len(self.transcript.audio) > LISTENING_RATE else FIRST_PARTIAL)
         while True:
             since = self._clock()
             try:
@@ -232,7 +231,7 @@ class Listener:
                 return ""  # the final pass will report it
             self._publish(WorkedAhead(self._clock(), "partial", since))
             self._publish(Partial(self._clock(), text))
-            await asyncio.sleep(max(BETWEEN_PARTIALS, self._clock() - since))
+            await asyncio.sleep(max(BETWEEN_PARTIALS, 1.5 * (self._clock() - since)))
 
     async def _transcribe_final(self, transcript: Transcript, hints: Hints) -> str:
         text = await self.words_of(lambda: self._text(transcript, hints))

@@ -16,9 +16,12 @@ MARGIN = 8  # frames kept on each side of a voice in a recording
 
 
 class Transcript:
-    def __init__(self, asr: Recogniser, hints: Hints, tasks: asyncio.TaskGroup) -> None:
+    def __init__(
+        self, asr: Recogniser, hints: Hints, tasks: asyncio.TaskGroup, *, drafts: bool = True
+    ) -> None:
         self._asr, self._hints, self._tasks = asr, hints, tasks
         self.earlier: list[Audio] = []  # what comes before the open stretch
+        self._drafts, self._draft = drafts, ""  # the open stretch's latest words, for the next pass to check
         self.lead_in = 0.0  # the silence that a recording began with
         self._frames: list[Audio] = []
         self._settled: list[asyncio.Task[str | ModelError]] = []
@@ -41,16 +44,19 @@ class Transcript:
             cut = EARLIEST_CUT + int(np.argmin(energy[EARLIEST_CUT:LATEST_CUT]))
             head, self._frames = np.concatenate(self._frames[:cut]), self._frames[cut:]
             self.earlier.append(head)
+            self._draft = ""
             self._settled.append(self._tasks.create_task(self._settle(head)))
 
     async def text(self, hints: Hints) -> str:
-        settled, audio = list(self._settled), self.audio
+        settled, audio, hints = list(self._settled), self.audio, replace(hints, draft=self._draft)
         words = []
         for task in settled:
             if isinstance(stretch := await asyncio.shield(task), ModelError):
                 raise stretch
             words.append(stretch)
         words.append(await self._asr.transcribe(audio, hints))
+        if self._drafts and len(settled) == len(self._settled):
+            self._draft = words[-1]
         return " ".join(filter(None, words))
 
     async def read(self, vad: VoiceDetector, heard: Audio, unread: Audio) -> str:

@@ -7,7 +7,7 @@ import random
 
 import numpy as np
 import pytest
-from fakes import LONG_ANSWER, Detector, Model, Recogniser, fake_models, phone, sound_of
+from fakes import LONG_ANSWER, Detector, Model, Recogniser, fake_models, phone, recording
 
 from antiphon import Agent, tool
 from antiphon.events import Typed
@@ -15,7 +15,7 @@ from antiphon.models.protocols import ToolCall
 from antiphon.pipeline.cascade import Cascade
 from antiphon.reasoning.history import MOST_ITEMS, History, Item
 from antiphon.server.session_config import SessionConfig
-from antiphon.voice.audio import RATE, level_db, silence
+from antiphon.voice.audio import RATE, level_db
 from antiphon.voice.g711 import G711Decoder, G711Encoder
 
 pytestmark = pytest.mark.looptime
@@ -29,12 +29,6 @@ def configure(caller, **session):
     if "turns" in session:
         session["audio"] = {"input": {"turn_detection": session.pop("turns")}}
     caller.send(type="session.update", session={"type": "realtime", **session})
-
-
-def recording(*parts):
-    """Words and seconds of silence, as base64."""
-    sounds = [s for p in parts for s in (map(sound_of, p.split()) if isinstance(p, str) else [silence(p)])]
-    return base64.b64encode((np.concatenate(sounds) * 32768).astype("<i2").tobytes()).decode()
 
 
 def append(caller, *parts):
