@@ -19,7 +19,16 @@ def need(program):
     """The program's path. Without it, users get a skip and CI a failure."""
     if path := shutil.which(program):
         return path
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    _missing(program)
+
+
+def need_files(path):
+    """As `need`, for what a package installs."""
+    return path if path.exists() else _missing(path)
+
+
+def _missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
 
 
 def environment(folder, **variables):

@@ -2,14 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
+from antiphon.agent import Agent
 from antiphon.cli import options
 from antiphon.errors import AntiphonError
+
+if TYPE_CHECKING:
+    from antiphon.settings import Settings
+
+LOCAL = ("whisper:", "local:", "piper:", "smart-turn:")
 
 app = typer.Typer(help="Fetch the local models ahead of time, or list them.", no_args_is_help=True)
 
@@ -45,27 +51,35 @@ def list_models(names: Names = None) -> None:
 
 
 def _local_models(names: list[str] | None) -> Iterator[tuple[str, Callable[[str], Path]]]:
+    if not names or names[0].endswith(".py"):
+        agent, settings = options.configure(Path(names[0]) if names else None, None)
+        names = configured_names(settings, agent)
+    return fetchers(names)
+
+
+def configured_names(settings: "Settings", agent: Agent) -> list[str]:
+    """The local models that a server with these settings may load."""
+    from antiphon.models.registry import scorer_name, split_names
+
+    named = {"asr": settings.asr, "reasoner": settings.reasoner, "tts": settings.voice}
+    relays = settings.mode == "duplex" or (settings.omni or "").startswith("realtime:")
+    if not relays or settings.fallback == "cascade" or (agent.tools and not settings.reasoner):
+        scorer = scorer_name(settings, split_names(settings.talker)[0])
+        named |= {"talker": settings.talker, "turn_scorer": scorer}
+    wanted = [name for role, name in named.items() if name and isinstance(getattr(agent, role), str | None)]
+    if settings.smart_turn:
+        wanted.append(f"smart-turn:{settings.smart_turn}")
+    return [name for name in split_names(",".join(wanted)) if name.startswith(LOCAL)]
+
+
+def fetchers(names: list[str]) -> Iterator[tuple[str, Callable[[str], Path]]]:
     from antiphon.models.llama import fetch_llama
     from antiphon.models.piper import fetch_piper
-    from antiphon.models.registry import scorer_name, split_names
     from antiphon.models.turn_scorers import fetch_smart_turn
     from antiphon.models.whisper import fetch_whisper
 
-    fetchers = {
-        "whisper": fetch_whisper,
-        "local": fetch_llama,
-        "piper": fetch_piper,
-        "smart-turn": fetch_smart_turn,
-    }
-    if not names or names[0].endswith(".py"):
-        _, settings = options.configure(Path(names[0]) if names else None, None)
-        scorer = scorer_name(settings, split_names(settings.talker)[0])
-        smart_turn = settings.smart_turn and f"smart-turn:{settings.smart_turn}"
-        configured = (settings.asr, settings.talker, settings.reasoner, scorer, settings.voice, smart_turn)
-        names = [
-            n for n in split_names(",".join(filter(None, configured))) if n.partition(":")[0] in fetchers
-        ]
+    by_prefix = dict(zip(LOCAL, (fetch_whisper, fetch_llama, fetch_piper, fetch_smart_turn), strict=True))
     for name in dict.fromkeys(names):
-        if (provider := name.partition(":")[0]) not in fetchers:
+        if not (fetch := by_prefix.get(name.partition(":")[0] + ":")):
             raise AntiphonError(f"Unknown model {name!r}: use whisper:MODEL, local:MODEL or piper:VOICE")
-        yield name, fetchers[provider]
+        yield name, fetch

@@ -25,6 +25,7 @@ from antiphon.threads import in_own_thread
 # A piece cannot be interrupted, so it is the longest that the talker can be kept waiting.
 # llama.cpp multiplies four rows at a time.
 PREFILL_PIECE = 8
+NEWS_OF_DEATH = 0.2  # a crashed process drops its connections a moment before it is known to have gone
 OPEN_END = "\ue000"
 SENTENCE_END = re.compile(r"[.?!…。？！]+[\"'\s]*|\s*\n\s*|")  # the end-of-turn token has no text
 
@@ -103,7 +104,10 @@ class LlamaCpp:
         self._exits.push_async_callback(self._chat.close)
         await self._chat.start()
         headers = {"Authorization": f"Bearer {key}"}
-        self._http = httpx2.AsyncClient(base_url=url, headers=headers, timeout=None, trust_env=False)
+        limits = httpx2.Limits(keepalive_expiry=3)  # llama.cpp closes an idle connection after 5 s
+        self._http = httpx2.AsyncClient(
+            base_url=url, headers=headers, timeout=None, trust_env=False, limits=limits
+        )
         self._exits.push_async_callback(self._http.aclose)
 
     async def close(self) -> None:
@@ -122,7 +126,7 @@ class LlamaCpp:
                 slot.conversation = None
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
-        """An answer that a crash catches before its first word waits for the restart."""
+        """An answer that fails before its first word is asked for again, after the restart if need be."""
         for may_retry in True, False:
             await self._worker.running()
             if request.role == "talker":
@@ -136,8 +140,9 @@ class LlamaCpp:
                         yield delta
                 return
             except ModelError as error:
-                if not may_retry or type(error) is not ModelError or not await self._worker.has_died():
+                if not may_retry or type(error) is not ModelError:
                     raise
+                await asyncio.sleep(NEWS_OF_DEATH)
 
     async def prefill(self, request: Request, piece: int = PREFILL_PIECE) -> None:
         """Caches the prompt up to the end of its last message's text, a piece at a time."""

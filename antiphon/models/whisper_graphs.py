@@ -16,6 +16,7 @@ from onnx import TensorProto, helper, numpy_helper
 Weights = dict[str, NDArray[Any]]
 
 HEAD_SIZE = 64  # in every size of Whisper
+BLOCK = 128  # divides every width of Whisper
 TYPES = (np.float32, np.int8, np.int16, np.int32, np.float16, ml_dtypes.bfloat16)
 
 
@@ -74,7 +75,7 @@ def encoder_graph(weights: Weights) -> bytes:
 
 def decoder_graph(weights: Weights) -> bytes:
     """From embedded tokens to the logits after those `wanted`, and the keys and values so far."""
-    graph = _Graph(weights)
+    graph = _Graph(weights, by_row=True)  # or a draft would change the rounding, and so the words
     x, present = graph.input("embedded"), []
     for index in range(layers(weights, "decoder")):
         layer, pair = f"decoder/layer_{index}", (2 * index, 2 * index + 1)
@@ -97,8 +98,9 @@ def probe_graph() -> bytes:
 class _Graph:
     """Each method adds nodes, and returns the name of their result."""
 
-    def __init__(self, weights: Weights) -> None:
-        self._weights = weights
+    def __init__(self, weights: Weights, *, by_row: bool = False) -> None:
+        """Activations are rounded to 8 bits all together, which is faster, or each row by itself."""
+        self._weights, self._by_row = weights, by_row
         self._graph = helper.make_graph([], "whisper", [], [])
 
     @property
@@ -144,10 +146,15 @@ class _Graph:
         if (scale := self._weights.get(f"{name}/weight_scale")) is None:
             scale = 127 / np.maximum(np.abs(matrix).max(axis=1).astype(np.float32), 1e-9)
             matrix = np.rint(matrix * scale[:, None]).astype(np.int8)
-        parameters = [self.constant(matrix.T), self.constant(1 / scale)]
-        if f"{name}/bias" in self._weights:
-            parameters += ["", self.weight(f"{name}/bias")]
-        return self.op("DynamicQuantizeMatMul", x, *parameters, domain="com.microsoft")
+        bias = self.weight(f"{name}/bias") if f"{name}/bias" in self._weights else ""
+        if not self._by_row:
+            inputs = x, self.constant(matrix.T), self.constant(1 / scale), "", bias
+            return self.op("DynamicQuantizeMatMul", *inputs, domain="com.microsoft")
+        rows, columns = matrix.shape
+        blocks = self.constant((matrix.view(np.uint8) ^ 128).reshape(rows, -1, BLOCK))
+        steps = self.constant(np.repeat(1 / scale, columns // BLOCK))
+        shape = {"K": columns, "N": rows, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
+        return self.op("MatMulNBits", x, blocks, steps, "", "", bias, domain="com.microsoft", **shape)
 
     def attend(self, query: str, keys: str, values: str, *past: str) -> list[str]:
         inputs = (query, keys, values, *(("", "", "", *past) if past else ()))

@@ -66,13 +66,6 @@ class Worker:
         except TimeoutError:
             raise ModelError(f"The process that ran {self._engine} could not be restarted") from None
 
-    async def has_died(self) -> bool:
-        """After a lost connection: the news of a death comes a moment later."""
-        assert self._child
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._child.wait(), 0.5)
-        return self._child.returncode is not None or not self._running.is_set()
-
     async def _keep_alive(self) -> None:
         while self._child:
             status = await self._child.wait()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
+import psutil
 import pytest
 
 from antiphon.models.llama import LlamaCpp
@@ -58,6 +59,21 @@ def test_whisper_hears_speech_and_invents_nothing_from_noise(whisper, listen):
     assert whisper.transcribe(hiss, Hints(voiced=0.5)) == ""
 
 
+@pytest.mark.parametrize("draft", ["What is the capital of Spain?", "What is the", "Nothing like it at all"])
+def test_a_draft_changes_no_word(whisper, listen, draft):
+    audio = listen("What is the capital of France?")
+    assert whisper.transcribe(audio, Hints(draft=draft)) == whisper.transcribe(audio, Hints())
+
+
+def test_both_runtimes_hear_the_same_and_continue_a_translation(whisper, listen):
+    other = WhisperEngine(str(fetch_whisper("openai/whisper-tiny")), True, 2, "cpu")
+    audio = listen("Please call me back on Monday morning.")
+    assert whisper.transcribe(audio, Hints()) == other.transcribe(audio, Hints())
+    for engine in whisper, other:
+        assert engine.language(audio) == "en"
+        assert engine.translate(audio, Hints(), "Please call me") == "back on Monday morning."
+
+
 @pytest.mark.parametrize(
     ("text", "loops"),
     [
@@ -101,6 +117,16 @@ async def test_llama_scores_a_whole_sentence_above_half_of_one(llama):
         await scorer.score(asking(f"What is the capital of{end}."), silence(0)) for end in (" France", "")
     ]
     assert half < 0.5 < whole
+
+
+async def test_a_crashed_llama_is_restarted_and_the_question_still_answered(llama):
+    await llama.prefill(asking("What is the capital of"))
+    [child] = [
+        c for c in psutil.Process().children() if any(s.status == "LISTEN" for s in c.net_connections())
+    ]
+    child.kill()
+    assert "Paris" in await text_of(llama, asking("What is the capital of France?", max_tokens=12))
+    assert await SentenceEndScorer(llama).score(asking("What is the capital of."), silence(0)) < 0.5
 
 
 async def test_the_talker_goes_before_the_reasoner_and_both_finish(llama):

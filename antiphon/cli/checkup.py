@@ -1,0 +1,116 @@
+"""The doctor's checks. Each returns what it found, or raises AntiphonError with the remedy."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+
+import numpy as np
+
+from antiphon.agent import Agent
+from antiphon.cli.models import configured_names, fetchers
+from antiphon.errors import AntiphonError, first_line
+from antiphon.models import hub
+from antiphon.models.protocols import Hints, LanguageModel, Message, ModelError, Request
+from antiphon.models.registry import Models, Unloaded, open_models
+from antiphon.models.upstream import Brief
+from antiphon.models.worker import usable_cores
+from antiphon.phone.carriers import check_trunk
+from antiphon.pipeline.speaker import Speaker
+from antiphon.server.records import Records
+from antiphon.server.serving import listen, url_of
+from antiphon.settings import Settings
+from antiphon.transport.soundcard import import_sounddevice
+from antiphon.voice.audio import LISTENING_RATE, RATE, resample
+from antiphon.voice.lexicon import load_lexicon
+
+LONGEST_TRIAL = 120
+
+
+async def models(agent: Agent, settings: Settings) -> str:
+    with hub.cached_only():
+        for name, fetch in fetchers(configured_names(settings, agent)):
+            try:
+                fetch(name.partition(":")[2])
+            except AntiphonError as error:
+                raise AntiphonError(f"{error}. Run `antiphon models pull {name}`") from None
+    try:
+        async with asyncio.timeout(LONGEST_TRIAL), open_models(settings, agent) as opened:
+            tried = [stage async for stage in _try_each(opened, settings)]
+    except (ModelError, OSError) as error:
+        remedy = "Check its name, URL and key; a local model needs free memory, and libgomp on Linux"
+        raise AntiphonError(f"{first_line(error).rstrip('.')}. {remedy}") from None
+    return f"{', '.join(tried)}, on {usable_cores()} cores"
+
+
+async def _try_each(models: Models, settings: Settings) -> AsyncIterator[str]:
+    hints, line = Hints(settings.language), load_lexicon(settings.language).lines["check_in"]
+    clips = await Speaker(models.voice, language=settings.language).line(line)
+    yield "the voice speaks"
+    if not isinstance(models.asr, Unloaded):
+        audio = resample(np.concatenate([clip.audio for clip in clips]), RATE, LISTENING_RATE)
+        if not await models.asr.transcribe(audio, hints):
+            raise ModelError("ASR heard no words in the voice's sentence")
+        yield "ASR hears it"
+    if not isinstance(models.talker, Unloaded):
+        await _ask(models.talker, Request((Message("user", line),)))
+        yield "the talker answers"
+    if models.reasoner:
+        await _ask(models.reasoner, Request((Message("user", line),), "reasoner", max_tokens=16))
+        yield "the reasoner answers"
+    if models.upstream:
+        try:
+            async with models.upstream.connect(Brief("", hints)):
+                yield f"{models.upstream} connects"
+        except Exception as error:  # a session may fail in any way
+            raise ModelError(f"{models.upstream}: {first_line(error)}") from error
+
+
+async def _ask(model: LanguageModel, request: Request) -> None:
+    async with aclosing(model.stream(request)) as deltas:
+        await anext(deltas, None)
+
+
+async def audio(agent: Agent, settings: Settings) -> str:
+    sounddevice = import_sounddevice()
+    try:
+        return " and ".join(sounddevice.query_devices(kind=kind)["name"] for kind in ("input", "output"))
+    except (sounddevice.PortAudioError, ValueError):
+        raise AntiphonError(
+            "No default microphone or speaker. Only `antiphon talk` needs them: connect one, or use --text"
+        ) from None
+
+
+async def ports(agent: Agent, settings: Settings) -> str:
+    with listen(settings) as listener:
+        found = f"{url_of(settings, listener)} is free"
+    if not settings.udp_ports:
+        return found
+    first, last = settings.udp_ports
+    free = 0
+    for port in range(first, last + 1):
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        with suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as probe:
+            probe.bind((settings.host, port))
+            free += 1
+    if not free:
+        raise AntiphonError(f"UDP ports {first}-{last} are all taken: choose others with udp_ports")
+    return f"{found}, as are {free} of the UDP ports {first}-{last}"
+
+
+async def records(agent: Agent, settings: Settings) -> str:
+    try:
+        Records(settings).close()
+    except AntiphonError as error:
+        raise AntiphonError(f"{str(error).rstrip('.')}. Check data_dir or database_url") from None
+    return f"keeping {settings.keep} in {'the database' if settings.database_url else settings.data_dir}"
+
+
+async def trunk(agent: Agent, settings: Settings) -> str:
+    if problem := await check_trunk(settings):
+        raise AntiphonError(problem)
+    return f"{settings.sip_trunk} answers" if settings.sip_trunk else "none is set (sip_trunk)"
+
+
+CHECKS = {check.__name__: check for check in (models, audio, ports, records, trunk)}
+OPTIONAL = {"audio"}  # a server has no sound card
