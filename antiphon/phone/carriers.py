@@ -76,8 +76,9 @@ async def open_carrier(
 async def check_trunk(settings: CarrierSettings) -> str | None:
     """What is wrong with the SIP trunk, and how to mend it. It places no call."""
     # A free port, in case a server is running. A trunk that takes no registrations still shows that it is up.
-    probing = settings.model_copy(update={"sip_listen": None, "sip_register": True})
-    carriers = Carriers(probing.model_copy(update={"twilio_account": None}), lambda line: False)
+    address = settings.sip_listen and settings.sip_listen.rpartition(":")[0] + ":0"
+    probing = {"sip_listen": address, "sip_register": True, "twilio_account": None}
+    carriers = Carriers(settings.model_copy(update=probing), lambda line: False)
     try:
         _check_sip_settings(settings)
         if settings.sip_trunk:

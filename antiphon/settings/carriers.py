@@ -18,6 +18,7 @@ class CarrierSettings(BaseModel):
     line_timeout: PositiveFloat = 10
 
     sip_trunk: Address | None = None
+    sip_proxy: Address | None = None
     sip_user: str = Field("antiphon", pattern=f"^{USER}$")
     sip_auth_user: str | None = None
     sip_password: SecretStr | None = None
@@ -26,7 +27,7 @@ class CarrierSettings(BaseModel):
     sip_srtp: bool = False
     sip_register: bool = False
     sip_allow: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode] = ()
-    sip_listen: Address | None = None
+    sip_listen: str | None = Field(None, pattern=r"^([0-9.]+|\[[0-9A-Fa-f:]+\]):[0-9]{1,5}$")
     sip_certificate: FilePath | None = None
     sip_rtp_ports: str = Field("10000-20000", pattern=r"^[0-9]{4,5}-[0-9]{4,5}$")
     sip_stun: Address | None = None

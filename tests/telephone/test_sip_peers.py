@@ -91,7 +91,18 @@ async def test_registration(peers):
     trunk = peers[1]
     async with carrier_with(**trunk.settings, sip_register=True):
         await until(lambda: "REGISTERED agent" in trunk.log.read_text())
-    assert await check_trunk(CarrierSettings(**trunk.settings)) is None
+    assert await check_trunk(CarrierSettings(**trunk.settings, sip_listen=trunk.address)) is None
+
+
+async def test_an_outbound_proxy(peers):
+    trunk = peers[1]
+    settings = trunk.settings | {"sip_trunk": f"127.0.0.1:{free_port()}", "sip_proxy": trunk.address}
+    async with carrier_with(**settings) as carrier:
+        assert await ending(await carrier.dial("486", ring_for=20)) == ("busy", "busy", 486)
+
+
+async def test_a_file_of_authorities_that_is_not_one(peers):
+    assert "as PEM" in await check_trunk(CarrierSettings(**peers[1].settings, sip_ca_file=peers[1].log))
 
 
 async def test_tcp(peers):
@@ -124,13 +135,14 @@ async def test_a_bad_certificate_is_refused(peers, fault):
     assert trunk.log.read_text().count("SEEN tls") == seen
 
 
-async def test_baresip_calls_us(peers):
+@pytest.mark.parametrize(("transport", "hertz"), [("udp", 2500), ("tcp", 700)])
+async def test_baresip_calls_us(peers, transport, hertz):
     phone, port, lines = peers[0], free_port(), []
     listening = {"sip_listen": f"127.0.0.1:{port}", "sip_allow": "127.0.0.0/8"}
     async with carrier_with(lambda line: lines.append(line) or True, **listening):
-        phone.command("dial", f"sip:+15555550100@127.0.0.1:{port}")
+        phone.command("dial", f"sip:+15555550100@127.0.0.1:{port};transport={transport}")
         [line] = await until(lambda: lines)
-        await talk_both_ways(line, phone, 2500)
+        await talk_both_ways(line, phone, hertz)
         phone.command("hangup")
         assert await ending(line) == ("completed", "they_hung_up", 200)
 

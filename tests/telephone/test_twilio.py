@@ -106,8 +106,10 @@ async def test_only_signed_requests_and_unused_tokens_are_taken():
 
 async def test_a_full_server_is_busy():
     async with twilio_and_server(max_calls=1) as twilio:
-        assert "<Stream" in (await twilio.webhook(VOICE, **CALLER)).text
+        first = await twilio.webhook(VOICE, **CALLER)
         assert 'reason="busy"' in (await twilio.webhook(VOICE, CallSid="CA2")).text
+        async with twilio.stream(first.text):
+            await until(lambda: twilio.server.switchboard.calls)
 
 
 async def test_status_callbacks_and_refusals_become_outcomes():

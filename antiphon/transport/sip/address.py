@@ -18,7 +18,7 @@ URI = re.compile(
 @dataclass(frozen=True)
 class Destination:
     uri: str
-    host: str
+    host: str  # the first hop
     on_trunk: bool  # only the trunk is ever shown our credentials
 
 
@@ -28,6 +28,10 @@ def host_of(place: str) -> str:
         return urlsplit(f"//{place}").hostname or ""
     except ValueError:
         raise AntiphonError(f"{place!r} is not a host name or an address") from None
+
+
+def trunk_host(settings: CarrierSettings) -> str:
+    return host_of(settings.sip_proxy or settings.sip_trunk or "")
 
 
 def is_dialable(target: str) -> bool:
@@ -47,4 +51,5 @@ def destination(target: str, settings: CarrierSettings) -> Destination:
     on_trunk = place.removesuffix(":5060") == trunk.removesuffix(":5060")
     usual = settings.sip_transport if on_trunk else "udp"
     transport = "tls" if uri["secure"] or usual == "tls" else (uri["transport"] or usual).lower()
-    return Destination(f"sip:{uri['user'] or ''}{place};transport={transport}", host_of(place), on_trunk)
+    host = trunk_host(settings) if on_trunk else host_of(place)
+    return Destination(f"sip:{uri['user'] or ''}{place};transport={transport}", host, on_trunk)

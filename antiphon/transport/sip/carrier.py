@@ -14,7 +14,7 @@ from baresip.events import Event, StackEvent
 from antiphon.errors import AntiphonError
 from antiphon.settings.carriers import CarrierSettings
 from antiphon.transport.line import Line
-from antiphon.transport.sip.address import destination, host_of
+from antiphon.transport.sip.address import destination, trunk_host
 from antiphon.transport.sip.line import SipLine, connection_problem
 from antiphon.transport.sip.stack import Stack, interface_for, run_stack
 from antiphon.transport.sip.wire import Wire
@@ -36,14 +36,15 @@ class SipCarrier:
 
     async def listen(self) -> None:
         """Starts now and stays up, to be called. A registration that fails is logged, and tried again."""
-        stack = await self._start_for(host_of(self._settings.sip_trunk or ""))
+        all_local = self._settings.sip_allow and all(peers.is_loopback for peers in self._settings.sip_allow)
+        stack = await self._start_for(trunk_host(self._settings) or ("localhost" if all_local else ""))
         self._listening = True
         stack.trunk.on(_log_failed_registration)
         if self._settings.sip_register:
             self._spawn(self._register_quietly())
 
     async def register(self, *, refusal_matters: bool = True) -> None:
-        stack = await self._start_for(host_of(self._settings.sip_trunk or ""))
+        stack = await self._start_for(trunk_host(self._settings))
         try:
             await stack.trunk.register(timeout=self._settings.line_timeout)
         except RegistrationError as error:
@@ -76,7 +77,8 @@ class SipCarrier:
         async with self._starting:
             interface = interface_for(host, self._settings)
             # One stack cannot reach both loopback and the network, so an idle one changes sides.
-            if not self._stack or (interface != self._interface and not self._lines and not self._listening):
+            idle = not self._lines and not self._listening
+            if not self._stack or (interface != self._interface and idle and self._stack.can_close):
                 self._stack, self._interface = None, interface
                 await self._exits.aclose()
                 running = run_stack(self._settings, interface, self._wire, self._ring)
@@ -95,9 +97,8 @@ class SipCarrier:
         self._lines.add(line)
 
         async def connect() -> None:
-            if not await self._wire.came_from_allowed_peer(call.call_id):
-                log.info("Refused a SIP call from an address that is not in sip_allow")
-            elif not line.end and self._on_incoming(line):
+            allowed = await self._wire.came_from_allowed_peer(call.call_id)
+            if allowed and not line.end and self._on_incoming(line):
                 return await call.answer()
             with suppress(BaresipError):
                 await call.reject()

@@ -103,6 +103,8 @@ class SipLine(Line):
             case Event.CALL_ESTABLISHED | Event.CALL_RESUME:
                 self._answered_at = self._heard_until = self._clock()
                 self.move_to("connected")
+            case Event.CALL_RTPESTAB:  # comfort noise counts, though it is never decoded
+                self._has_media = self.answered
             case Event.CALL_HOLD:
                 self.move_to("held")
             case Event.CALL_DTMF_START if event.text:  # a key's end packets may all be lost

@@ -4,10 +4,13 @@ import asyncio
 import logging
 import re
 import socket
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_address
+
+log = logging.getLogger(__name__)
 
 # The first line is the stack's own, from the socket. The rest is the sender's.
 TRACED = re.compile(
@@ -32,6 +35,8 @@ class Wire(logging.Handler):
         super().__init__()
         self._allowed = allowed
         self._dialogs: dict[str | None, _Dialog] = {}  # by Call-ID. A stranger's INVITE adds none
+        self._strangers: deque[str] = deque(maxlen=100)  # their Call-IDs
+        self._logged: set[str] = set()
         self._loop = asyncio.get_running_loop()
 
     @contextmanager
@@ -50,10 +55,12 @@ class Wire(logging.Handler):
 
     async def came_from_allowed_peer(self, call_id: str | None) -> bool:
         # The trace comes by another thread, and may trail the event.
-        for _ in range(100 if self._allowed else 0):
+        for _ in range(200):
             if call_id in self._dialogs and self._dialogs[call_id].admitted:
                 del self._dialogs[call_id]
                 return True
+            if call_id in self._strangers:
+                break
             await asyncio.sleep(0.01)
         return False
 
@@ -69,6 +76,11 @@ class Wire(logging.Handler):
                 self._dialogs.setdefault(call_id[1], _Dialog())
             case "RX", "INVITE" if any(ip_address(traced["source"]) in peers for peers in self._allowed):
                 self._dialogs.setdefault(call_id[1], _Dialog(admitted=True))
+            case "RX", "INVITE" if not dialog:
+                self._strangers.append(call_id[1])
+                if traced["source"] not in self._logged and len(self._logged) < 20:  # scanners never stop
+                    self._logged.add(traced["source"])
+                    log.warning("Refusing SIP calls from %s, which is not in sip_allow", traced["source"])
             case "TX", "ACK" if dialog and traced["transport"] == "UDP":
                 dialog.ack = traced
             case "RX", "SIP/2.0" if dialog:

@@ -28,6 +28,7 @@ ENDINGS: dict[str, tuple[Outcome, str]] = {
     "failed": ("failed", "rejected"),
 }
 BAD_NUMBER = {13223, 13224, 21211, 21214, 21217}  # Twilio's error codes
+NO_NEWS = LineEnd("failed", "unreachable", detail="Twilio did not call back: check twilio_public_url")
 NO_STREAM = LineEnd("failed", "no_media", detail="No audio came from Twilio: check twilio_public_url")
 
 
@@ -167,7 +168,7 @@ class TwilioLine(Line):
         await self._released.wait()
 
     async def _dial(self, ring_for: float) -> None:
-        self._end_unless_streaming(ring_for + self._timeout, LineEnd("no_answer", "no_answer"))
+        self._end_unless_streaming(ring_for + self._timeout, NO_NEWS)
         try:
             call = await self._api.post(
                 "Calls",
