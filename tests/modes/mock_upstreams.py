@@ -15,7 +15,6 @@ from scripted_upstream import tone
 from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
 
-from antiphon import Agent
 from antiphon.models.upstreams import make_upstream
 from antiphon.settings import Settings
 from antiphon.voice.audio import RATE, from_pcm16, silence, to_pcm16
@@ -170,14 +169,17 @@ async def through(mock, agent=None, models=None, **settings):
 
 @asynccontextmanager
 async def calling(url, agent=None, models=None, **settings):
-    settings |= {"omni_url": url, "duplex_url": url}
-    upstream = make_upstream(Settings(**settings), None, None)
+    async with adapted(url, models, **settings) as models, phone(models, agent, **settings) as caller:
+        yield caller
+
+
+@asynccontextmanager
+async def adapted(url, models=None, **settings):
+    """Fake models, and the real adapter that the settings name."""
+    upstream = make_upstream(Settings(omni_url=url, duplex_url=url, **settings), None, None)
     await getattr(upstream, "start", nothing)()
     try:
-        async with phone(
-            replace(models or fake_models(), upstream=upstream), agent or Agent(), **settings
-        ) as caller:
-            yield caller
+        yield replace(models or fake_models(), upstream=upstream)
     finally:
         await getattr(upstream, "close", nothing)()
 

@@ -37,6 +37,8 @@ async def test_a_turn_is_answered_transcribed_and_traced(abilities):
     assert overheard(caller, "gap") == [trace.gap_ms]
     assert overheard(caller, "caller") == [pytest.approx(1200, abs=50)]
     assert overheard(caller, "agent") == [pytest.approx(900, abs=20)]
+    told = [event["type"] for event in caller.wire]
+    assert abilities.owns_turns or told.index("input_audio_buffer.committed") < told.index("response.created")
     assert bool(caller.models.asr.requests) != abilities.transcribes
 
 
@@ -129,6 +131,15 @@ async def test_duplex_audio_flows_both_ways_through_an_overlap():
     assert overheard(caller, "overlap") == [pytest.approx(1800, abs=50)] and not overheard(caller, "yield")
     assert caller.turns == ["and I just go on talking"]
     assert not caller.all(TurnOpened)  # or a stock client would drop the agent's audio
+
+
+async def test_in_duplex_a_yes_is_a_turn_unless_it_is_said_over_the_agent():
+    async with relayed(LIVE) as (caller, model):
+        await model.hears(caller, "yes", answer=LONG_ANSWER[:80])
+        await asyncio.sleep(1)
+        await model.hears(caller, "okay")
+        await caller.hear_reply()
+    assert caller.turns == ["yes"]
 
 
 async def test_the_model_is_spared_its_own_echo():

@@ -122,6 +122,16 @@ async def test_a_yes_during_the_read_back_is_not_consent(abilities):
     assert runs == ["book"]
 
 
+async def test_the_model_cannot_talk_between_the_read_back_and_its_answer(abilities):
+    async with clinic(abilities) as (caller, model, runs):
+        await asked_to_book(caller, model)
+        model.reply("Or shall I cancel everything?")
+        await asyncio.sleep(2)
+        await model.hears(caller, "yes")
+        await asyncio.sleep(3)
+    assert runs == ["book"] and caller.replies[1:3] == [QUESTION, "One moment."]
+
+
 async def test_a_yes_that_nobody_heard_being_said_is_not_consent(abilities):
     async with clinic(abilities) as (caller, model, runs):
         await asked_to_book(caller, model)

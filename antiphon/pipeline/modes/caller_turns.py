@@ -29,7 +29,8 @@ class OpenTurn:
     text: str = ""
     last_sound: float | None = None
     news_at: float = 0  # when the model last said anything about it
-    announced: bool = False
+    announced: bool = False  # clients have been told of its start…
+    closed: bool = False  # …and of its end
     answered: bool = False
     noticed: bool = False  # by a model that marks turns…
     going_on: bool = False  # …and which has not marked its end
@@ -83,7 +84,9 @@ class CallerTurns:
                 turn.noticed, turn.going_on, turn.taken = True, speaking, turn.taken and not speaking
             case up.TurnTaken():
                 turn = self._opened(-math.inf)
-                turn.noticed = turn.taken = True
+                if turn.announced and not turn.closed:
+                    self._call.publish(events.TurnClosed(now, turn.id))
+                turn.noticed = turn.taken = turn.closed = True
                 turn.transcripts_owed += self._abilities.transcribes
             case up.CallerWords(text):
                 if not self._abilities.transcribes:
@@ -123,8 +126,8 @@ class CallerTurns:
             return False
         quiet = now - max(self.last_sound, turn.news_at)
         # A "yes" must not be acted on while the words that followed it are still on their way.
-        incomplete = turn.transcripts_owed or not turn.text.strip() or (turn.noticed and not turn.taken)
-        if self._abilities.transcribes and incomplete:
+        wordless = self._abilities.transcribes and not turn.text.strip()
+        if turn.transcripts_owed or (not turn.taken if turn.noticed else wordless):
             return quiet > WORDS_LIMIT
         return turn.noticed or quiet > (SETTLE_IF_ANSWERED if turn.answered else SETTLE)
 

@@ -25,7 +25,7 @@ class ModelReply:
         """`name` is the model's own. With None, the reply is a stretch of sound in an endless stream."""
         self.number, self.name, self.item_id = number, name, new_id("item")
         self.script, self.track = Remark(author="talker"), Track(number)
-        self.committed = False
+        self.committed = self.has_audio = False
         self.first_sound: float | None = None  # when a caller with no relay in between would have heard it
         self.arrived_at = call.clock()
         self._call = call
@@ -42,7 +42,7 @@ class ModelReply:
         if not len(clip.audio):
             self._words += (word.text for word in clip.words)
             return self._place_words()
-        self.arrived_at = self._call.clock()
+        self.arrived_at, self.has_audio = self._call.clock(), True
         audio = np.concatenate([self._partial_frame, clip.audio])
         whole = len(audio) // FRAME * FRAME
         self._partial_frame, kept = audio[whole:], [silence(0)]

@@ -68,7 +68,7 @@ class Mouth:
         """The model has no more of this reply."""
         assert self.incoming
         self.incoming.finish()
-        if self.incoming.committed or self.incoming.first_sound is None:
+        if self.incoming.committed or not self.incoming.has_audio:
             self.incoming = None
 
     def play_incoming(self) -> None:

@@ -104,6 +104,7 @@ class Relay:
                 self._show_floor()
             case events.CancelRequested():
                 self._mouth.cut()
+                self._mouth.muted = self._abilities.owns_turns  # or it would go on in mid-sentence
             case events.InstructionsSet(_, instructions):
                 self._conversation.instruct(instructions)
                 self._uplink.put(up.Instruct(self._instructions()))
@@ -133,7 +134,7 @@ class Relay:
                 if (reply := mouth.incoming) and reply.name == name:
                     self._owe(None)
                     mouth.cut() if cancelled else mouth.finish()
-                    if reply.first_sound is None and not cancelled:
+                    if not (reply.has_audio or cancelled):
                         self._unanswered()
             case up.Delegated():
                 self._stages.append(("model", now))
@@ -185,37 +186,33 @@ class Relay:
             self._speak_up(now)
 
     def _play(self) -> None:
-        """The model's answer to what may be a yes waits until we know, for it may claim the deed."""
+        """A read-back stays the last word. The answer to a possible yes waits: it may claim the deed."""
         question = self._backstage.consent.question
-        if not (question and question.asks and (self._turns.open or question.played_at is not None)):
+        if question and question.played_at is not None and not self._turns.open:
+            if self._mouth.incoming:
+                self._mouth.drop_incoming()
+                self._owe(None)
+        elif not (question and question.asks and self._turns.open):
             self._mouth.play_incoming()
 
     def _commit(self, heard: OpenTurn, turn: Turn, now: float) -> None:
         publish, mouth = self._call.publish, self._mouth
-        if turn.text and mouth.playing and not heard.noticed and self._lexicon.is_backchannel(turn.text):
-            publish(events.Acoustic(now, "backchannel", turn.text))
-        elif turn.text:
+        if heard.plain and not (heard.noticed or self._abilities.owns_turns):
+            self._owe(turn.last_sound)
+        over_the_agent = mouth.playing and not (heard.noticed or heard.answered)
+        if turn.text and not (over_the_agent and self._lexicon.is_backchannel(turn.text)):
             self._opening, self._checked_in = None, False
             self._delegations.take_turn(heard.id, turn)
             publish(events.TurnCommitted(now, heard.id, turn.text, turn.last_sound, 0))
             if not self._rule() and not mouth.incoming and self._lexicon.is_stop(turn.text):
                 self._owe(None)
             return
-        else:
-            self._after_wordless(heard, turn)
+        if heard.taken:
+            self._delegations.take_turn(heard.id, turn)
+        self._backstage.agenda.release()  # whatever it cut short is due again
+        publish(events.Acoustic(now, "backchannel" if turn.text else "noise", turn.text))
         if heard.announced:
             publish(events.TurnDismissed(now, heard.id))
-
-    def _after_wordless(self, heard: OpenTurn, turn: Turn) -> None:
-        question = self._backstage.consent.question
-        if question and question.asks:
-            self._mouth.drop_incoming()
-            self._mouth.muted = True
-        elif heard.noticed or self._delegations.open:
-            self._delegations.take_turn(heard.id, turn)
-        elif heard.plain and not self._abilities.owns_turns:
-            self._owe(turn.last_sound)
-        self._backstage.agenda.release()  # whatever a noise cut short is due again
 
     def _rule(self) -> bool:
         if script := self._delegations.ruling():
@@ -234,7 +231,6 @@ class Relay:
         elif isinstance(remark := self._conversation.owed(), Remark):
             if remark.author != "reasoner" or not self._abilities.takes_results:
                 if quiet >= GAP:
-                    mouth.muted |= remark.asks_consent
                     mouth.say(remark)
             elif remark.complete:
                 self._stages.append(("reasoner", now))
@@ -258,10 +254,10 @@ class Relay:
     def _unanswered(self) -> None:
         """The model has said nothing. If it had something to pass on, our own voice does that."""
         self._owe(None)
-        if told := self._mouth.told:
-            self._mouth.told = None
+        told, self._mouth.told = self._mouth.told, None
+        if told and told is self._conversation.owed():
             self._mouth.say(told)
-        elif not (self._delegations.open or self._abilities.owns_turns):
+        elif not (told or self._delegations.open or self._abilities.owns_turns):
             self._mouth.say(Script(self._lexicon.lines["apology"]))
 
     def _watch(self, now: float) -> None:
