@@ -24,7 +24,9 @@ from antiphon.bench.peers.lineup import REQUIREMENTS
 from antiphon.bench.report import FAILED, Figure, Result, Row, column
 from antiphon.bench.scenarios import (
     ablation,
+    floor,
     hosted,
+    interpreter,
     lastword,
     load,
     noise,
@@ -52,6 +54,7 @@ SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
     "dictation": patience.dictation,
     "noise": noise.noise,
     "echo": overlap.echo,
+    "floor": floor.floor,
     "ablation": ablation.ablation,
     "capacity": load.capacity,
     "hosted": hosted.hosted,
@@ -62,6 +65,7 @@ SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
     "curve": patience.curve,
     "routing": tasks.routing,
     "tasks": tasks.tasks,
+    "interpreter": interpreter.interpreter,
     "phone": phone.phone,
 }
 SECRETS = ("KEY", "TOKEN", "SECRET", "PASS", "URL", "DATABASE", "AUTH")

@@ -45,8 +45,8 @@ def spoken(text: str, index: int = 0, length_scale: float = 1.0) -> Sample:
 
 
 def phrase(text: str, index: int) -> Sample:
-    """One of `PHRASES`."""
-    return _intelligible(lambda take: spoken(text, take), index, PHRASES[text])
+    """A take in which stock Whisper hears these words, or for one of `PHRASES`, one of its readings."""
+    return _intelligible(lambda take: spoken(text, take), index, PHRASES.get(text, " ".join(words(text))))
 
 
 def _intelligible(make: Callable[[int], Sample], index: int, pattern: str) -> Sample:

@@ -14,8 +14,9 @@ from rich.console import Console
 from antiphon.errors import AntiphonError
 
 SCENARIOS_HELP = (
-    "Any of reply (the default), lastword, hosted, overhead, ablation, hesitation, dictation, bargein, "
-    "overlap, noise, echo, curve, speech, routing, tasks, phone, relay, load, capacity, soak and selfcheck."
+    "Any of reply (the default), lastword, floor, hosted, overhead, ablation, hesitation, dictation, "
+    "bargein, overlap, noise, echo, curve, speech, routing, tasks, phone, relay, interpreter, load, "
+    "capacity, soak and selfcheck."
 )
 WORSE, INTERRUPTED = 3, 130  # exit statuses
 

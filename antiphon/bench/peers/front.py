@@ -39,7 +39,8 @@ class Call:
     def __init__(self, path: str) -> None:
         self.greeting = parse_qs(urlsplit(path).query).get("greeting", [None])[0]
         self._unsent: asyncio.Queue[str] = asyncio.Queue(10_000)
-        self._turns = 0
+        self._turns = self._untranscribed = 0
+        self._holds_words = False
         self._unanswered = ""
 
     def send(self, kind: str, **fields: Any) -> None:
@@ -54,11 +55,18 @@ class Call:
         self.send("response.output_audio.delta", delta=base64.b64encode(pcm).decode())
 
     def voice_began(self) -> None:
-        """Until the turn is taken, the bench then waits to see what comes of it."""
+        """The floor is the caller's until the peer has dealt with this, so that the bench waits for it."""
+        self._untranscribed += 1
         self.send("antiphon.floor", holder="caller")
 
-    def voice_settled(self) -> None:
-        self.send("antiphon.floor", holder="nobody")
+    def transcribed(self, text: str) -> None:
+        self._untranscribed = max(self._untranscribed - 1, 0)
+        self._holds_words |= bool(text.strip())
+        self._settle()
+
+    def _settle(self) -> None:
+        if not (self._untranscribed or self._holds_words):
+            self.send("antiphon.floor", holder="nobody")
 
     def took_turn(self, text: str) -> None:
         """Turns with no sound between them are reported as one, since a caller cannot tell them apart."""
@@ -68,7 +76,8 @@ class Call:
         self._unanswered = f"{self._unanswered} {text}".strip()
         kind = "conversation.item.input_audio_transcription.completed"
         self.send(kind, item_id=self._turns, transcript=self._unanswered)
-        self.voice_settled()
+        self._holds_words = False
+        self._settle()
 
     def said(self, text: str) -> None:
         self.send("response.output_audio_transcript.delta", delta=text)

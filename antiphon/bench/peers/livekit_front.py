@@ -55,6 +55,19 @@ class Whisper(stt.STT):
         )
 
 
+def watched(recogniser: Any, call: Call) -> Any:
+    """Reports each pass, even one that finds no words and so makes no event."""
+    recognise = recogniser.recognize
+
+    async def recognise_and_report(*arguments: Any, **options: Any) -> Any:
+        event = await recognise(*arguments, **options)
+        call.transcribed("".join(each.text for each in event.alternatives))
+        return event
+
+    recogniser.recognize = recognise_and_report
+    return recogniser
+
+
 class Piper(tts.TTS):
     def __init__(self) -> None:
         super().__init__(capabilities=tts.TTSCapabilities(streaming=False), sample_rate=RATE, num_channels=1)
@@ -171,7 +184,7 @@ async def answer(socket: ServerConnection) -> None:
     assert socket.request
     call, remote = Call(socket.request.path), {"base_url": SETUP.url, "api_key": SETUP.key}
     session = AgentSession(
-        stt=Whisper() if whisper else openai.STT(use_realtime=False, **remote),
+        stt=watched(Whisper() if whisper else openai.STT(use_realtime=False, **remote), call),
         llm=openai.LLM(model="local", extra_body=SETUP.sampling, **remote),
         tts=Piper() if voice else openai.TTS(model="tts-1", response_format="pcm", **remote),
         turn_handling={
@@ -193,7 +206,6 @@ async def answer(socket: ServerConnection) -> None:
 
     session.on("conversation_item_added", item_added)
     session.on("user_state_changed", lambda it: call.voice_began() if it.new_state == "speaking" else None)
-    session.on("agent_false_interruption", lambda _: call.voice_settled())
     tasks = [asyncio.create_task(call.post(socket.send)), asyncio.create_task(speaker.play())]
     await session.start(Agent(instructions=SETUP.instructions), record=False)
     call.send("session.created")

@@ -6,6 +6,7 @@ At its best, Whisper decodes greedily and it takes three words to interrupt.
 import asyncio
 import functools
 import sys
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,20 @@ def make_stt() -> Any:
         return OpenAISTTService(base_url=SETUP.url, api_key=SETUP.key)
     settings = whisper.WhisperSTTService.Settings(model=SETUP.whisper)
     return whisper.WhisperSTTService(device="cpu", compute_type="int8", settings=settings)
+
+
+def watched(stt: Any, call: Call) -> Any:
+    """Reports each pass, even one that finds no words and so makes no frame."""
+    run = stt.run_stt
+
+    async def run_and_report(audio: bytes) -> AsyncIterator[Any]:
+        results = [frame async for frame in run(audio)]
+        call.transcribed("".join(getattr(frame, "text", "") for frame in results))
+        for frame in results:
+            yield frame
+
+    stt.run_stt = run_and_report
+    return stt
 
 
 def make_tts() -> Any:
@@ -126,7 +141,17 @@ async def answer(socket: WebSocket) -> None:
         params.user_turn_strategies = UserTurnStrategies(start=[MinWordsUserTurnStartStrategy(min_words=3)])
     user, assistant = LLMContextAggregatorPair(LLMContext(), user_params=params)
     worker = PipelineWorker(
-        Pipeline([transport.input(), make_stt(), user, llm, make_tts(), transport.output(), assistant]),
+        Pipeline(
+            [
+                transport.input(),
+                watched(make_stt(), call),
+                user,
+                llm,
+                make_tts(),
+                transport.output(),
+                assistant,
+            ]
+        ),
         params=PipelineParams(audio_in_sample_rate=16000, audio_out_sample_rate=RATE),
         observers=[Watcher(call)],
         enable_rtvi=False,
@@ -142,7 +167,6 @@ async def answer(socket: WebSocket) -> None:
 
     worker.add_event_handler("on_pipeline_started", started)
     user.add_event_handler("on_user_turn_message_added", lambda _, turn: call.took_turn(turn.content))
-    user.add_event_handler("on_user_turn_stopped", lambda *_: call.voice_settled())
     assistant.add_event_handler("on_assistant_turn_stopped", lambda _, it: call.reply_ended(it.interrupted))
     transport.add_event_handler("on_client_disconnected", hung_up)
     runner = WorkerRunner(handle_sigint=False)

@@ -39,7 +39,7 @@ async def lastword(bench: Bench) -> Result:
     questions = []
     for index, (opening, answers) in enumerate(PAIRS[: bench.options.clips]):
         for (last, answer), twins in zip(answers.items(), reversed(answers.values()), strict=True):
-            sample = synthetic.spoken(f"{opening} {last}?", index)
+            sample = synthetic.phrase(f"{opening} {last}?", index)
             questions.append(Question(sample.name, sample, last.lower(), answer, twins))
     rows = await bench.trials(await bench.contenders(), questions, _ask)
 

@@ -5,7 +5,7 @@ from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import Bench
 from antiphon.bench.pauses import with_hesitation
 from antiphon.bench.prepared import stock_words
-from antiphon.bench.report import Figure, Result, Row, percent, percentile, side_by_side
+from antiphon.bench.report import Figure, Result, Row, percent, percentile, side_by_side, where
 from antiphon.bench.scenarios.turn import take_turn
 from antiphon.bench.words import digits
 from antiphon.errors import AntiphonError
@@ -26,12 +26,17 @@ async def hesitation(bench: Bench) -> Result:
         lambda rows: [
             Figure("One turn, with no cut-off", percent(rows, "one_turn"), "%", at_least=85),
             Figure("Cut-offs", percent(rows, "cut_off"), "%", better="lower"),
-            Figure("Gap p50", percentile(rows, "gap_ms"), "ms", better="lower"),
+            Figure("Gap p50", _gap(rows), "ms", better="lower"),
         ],
     )
     left_out = len(orders) - len(clips)
     note = f"Pauses are spliced at model-labelled word boundaries. {left_out} orders had no place for one."
     return Result(figures, rows, [note])
+
+
+def _gap(rows: list[Row]) -> float | None:
+    """An answer to half of what was said may come soon after the end, but it is not a fast answer."""
+    return percentile(where(rows, one_turn=True), "gap_ms")
 
 
 def _hesitant(bench: Bench, orders: list[Sample]) -> list[Sample]:
@@ -65,7 +70,7 @@ async def dictation(bench: Bench) -> Result:
     usual_gap = next((figure.value for figure in replies if figure.name == "Gap p50"), None)
 
     def when_asked(rows: list[Row]) -> list[Figure]:
-        gap, stock_right = percentile(rows, "gap_ms"), percent(rows, "stock_right")
+        gap, stock_right = _gap(rows), percent(rows, "stock_right")
         return [
             Figure("One turn, with no cut-off", percent(rows, "one_turn"), "%", at_least=90),
             Figure("Gap after the last digit, p50", gap, "ms", usual_gap and usual_gap + 300, better="lower"),
@@ -77,7 +82,7 @@ async def dictation(bench: Bench) -> Result:
         count = len(clips[::UNASKED_ONE_IN])
         return [
             Figure(f"Unasked ({count} clips): one turn", percent(rows, "one_turn"), "%", better="higher"),
-            Figure("Unasked: gap p50", percentile(rows, "gap_ms"), "ms", better="lower"),
+            Figure("Unasked: gap p50", _gap(rows), "ms", better="lower"),
             Figure("Unasked: all digits right", percent(rows, "right"), "%", better="higher"),
         ]
 

@@ -29,6 +29,9 @@ async def take_turn(caller: Caller, sample: Sample, listen: float = 0.0) -> Row:
             listen + 10,
         )
         await caller.until(lambda: _end_of_filler(caller.recording, last) != math.inf, ANSWER_TIMEOUT)
+    if answer is not None and caller.calls_peer:
+        # It may be answering half of the clip, with the rest still in its recogniser.
+        await caller.until(lambda: caller.recording.floor() == "nobody", 4)
     row = read_turn(caller.recording, (first, last), caller.now)
     if answer is not None and listen:
         row |= read_answer(caller.recording, answer, caller.now)
