@@ -18,7 +18,7 @@ NOT_CACHED = {"Cache-Control": "no-store"}
 
 class Expiry(BaseModel, extra="forbid"):
     anchor: Literal["created_at"] = "created_at"
-    seconds: int = Field(600, ge=10, le=7200)
+    seconds: int = Field(default=600, ge=10, le=7200)
 
 
 class SecretRequest(BaseModel, extra="forbid"):

@@ -55,7 +55,8 @@ async def test_the_official_client_holds_a_call_and_the_trace_shows_it(real_serv
     assert not any(kind.startswith("antiphon.") for kind in seen)
     for name in "last", seen["session.created"].session.id:
         trace = await asyncio.to_thread(antiphon, "trace", name, folder=server_data)
-        assert all(word in trace.stdout for word in ("France", "asr", "first_token", "tts", "█"))
+        for word in "France", "asr", "first_token", "tts", "█":
+            assert word in trace.stdout, trace.stderr
 
 
 async def test_bad_events_name_their_cause_and_the_call_goes_on(real_server):

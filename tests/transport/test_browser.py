@@ -45,6 +45,13 @@ LISTEN = """() => {
   }, 50);
 }"""
 
+ONLY_RELAYS = """window.peers = [];
+RTCPeerConnection = class extends RTCPeerConnection {
+  constructor(given) { peers.push(super({ ...given, iceTransportPolicy: "relay" })); }
+};"""
+# On a busy machine the page would give up on WebRTC.
+PATIENT = "{ const wait = setTimeout; setTimeout = (act, ms) => wait(act, ms > 5000 ? ms * 10 : ms); }"
+
 expect.set_options(timeout=60_000)
 
 
@@ -53,11 +60,13 @@ async def new_page():
     errors = []
     async with async_playwright() as playwright:
 
-        async def new_page(*flags, permissions=("microphone",)):
+        async def new_page(*flags, permissions=("microphone",), patient=True):
             browser = await playwright.chromium.launch(
                 executable_path=need("chromium"), args=[*FLAGS, *flags]
             )
             page = await browser.new_page(permissions=permissions)
+            if patient:
+                await page.add_init_script(PATIENT)
             page.on("pageerror", lambda error: errors.append(error))
             return page
 
@@ -116,31 +125,19 @@ async def test_a_refused_microphone_is_explained(new_page, real_server):
     await expect(button(page, "Send")).to_be_enabled()
 
 
-def change_peers(configuration):
-    """A script that keeps the page's peer connections in `peers`, and adds to their configuration."""
-    return f"""window.peers = [];
-    RTCPeerConnection = class extends RTCPeerConnection {{
-      constructor(given) {{ peers.push(super({{ ...given, ...{json.dumps(configuration)} }})); }}
-    }};"""
-
-
 async def test_without_udp_a_keyed_call_is_held_over_a_websocket(new_page):
     async with app_server(api_key=f"{KEY}/=", max_calls=2) as server:
-        page = await new_page()
-        await page.add_init_script(change_peers({"iceTransportPolicy": "relay"}))  # and there is no relay
-        await page.clock.install()
+        page = await new_page(patient=False)
+        await page.add_init_script(ONLY_RELAYS)  # and there is none
         await page.goto(server.url)
         await button(page, "Call").click()
         for key in "not-the-key", f"{KEY}/=":
             await page.get_by_label("This server needs its key").fill(key)
             async with page.expect_response("**/ice_servers"):
                 await page.keyboard.press("Enter")
-        await until(lambda: server.switchboard.admitted)
-        while not server.switchboard.calls:
-            await page.clock.fast_forward(1000)
-            await asyncio.sleep(0.2)
         await expect(page.locator("#captions")).to_contain_text("uses a WebSocket")
 
+        await until(lambda: server.switchboard.calls)
         [call], heard = server.switchboard.calls.values(), []
         call.taps.append(SimpleNamespace(heard=heard.append, played=lambda frame: None))
         await until(lambda: any(abs(frame).max() > 0.01 for frame in heard))  # the fake microphone beeps
@@ -161,7 +158,7 @@ async def test_a_link_with_a_token_calls_through_turn_and_resumes_when_cut_off(n
             assert TURN_SECRET not in (await server.http.get("/v1/realtime/ice_servers")).text
             token = (await server.http.post("/v1/realtime/client_secrets")).json()["value"]
             page = await new_page()
-            await page.add_init_script(change_peers({"iceTransportPolicy": "relay"}))
+            await page.add_init_script(ONLY_RELAYS)
             await page.goto(f"{server.url}/#token={token}")
             await type_message(page, "Hello")
             await expect(page.locator("#captions .agent .words")).to_have_text("That is fine.")

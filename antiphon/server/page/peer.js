@@ -2,7 +2,8 @@ import { api } from "./api.js";
 
 // The server learns our address from our checks, so it needs our candidates only to get through a relay or NAT.
 const GATHER_MS = { direct: 150, throughServers: 1500 };
-const CONNECT_MS = 6000;
+const FIND_PATH_MS = 6000;
+const CONNECT_MS = 15000;
 
 /** A call's connection over WebRTC. socket.js has the same shape. */
 export class PeerLink {
@@ -47,12 +48,14 @@ export class PeerLink {
     await this.#peer.setRemoteDescription({ type: "answer", sdp: await answer.text() });
     const opened = await new Promise((resolve) => {
       this.onClose = () => resolve(false);
+      setTimeout(() => ["connected", "completed"].includes(this.#peer.iceConnectionState) || resolve(false), FIND_PATH_MS);
       setTimeout(this.onClose, CONNECT_MS);
       on(this.#channel, "open", () => resolve(true));
     });
     if (opened) return;
     // Or the server would keep a place for this call until its own wait ran out.
-    await api(`${answer.headers.get("Location")}/hangup`, { method: "POST" }).catch(() => {});
+    const hangUp = `${answer.headers.get("Location")}/hangup`;
+    await api(hangUp, { method: "POST", signal: AbortSignal.timeout(2000) }).catch(() => {});
     throw new Error("No audio connection was made. A firewall or VPN may be blocking it.");
   }
 
