@@ -1,9 +1,9 @@
 """Keeps the agent's own voice out of what it hears.
 
 WebRTC's echo canceller (AEC3) removes echo well, but it also chews the first syllables of a caller
-who speaks over the agent, even when there is no echo at all. Most clients cancel their own. So the
-canceller always listens and adapts, and its output is used once the agent's voice has been found in
-the microphone.
+who speaks over the agent, even when there is no echo at all. It also costs more than the rest of a call
+together, and most clients cancel their own. So it starts only once the agent's voice has been found
+in the microphone, and first catches up on what it has missed.
 """
 
 import numpy as np
@@ -29,7 +29,7 @@ class EchoGuard:
         self._unmatched: Audio = np.zeros(0, np.float32)  # played, but the microphone has not caught up
         self._leftover: Audio = np.zeros(0, np.float32)
         self._played: Audio = np.zeros(MEMORY, np.float32)
-        self._heard: Audio = np.zeros(PROBE, np.float32)
+        self._heard: Audio = np.zeros(MEMORY, np.float32)
 
     def played(self, frame: Audio) -> None:
         self._has_played = True
@@ -44,16 +44,21 @@ class EchoGuard:
         if not size:
             return near
         far, self._unmatched = self._unmatched[:size], self._unmatched[size:]
-        far = np.pad(far, (0, size - len(far)))
-        cancelled = self._canceller.process(near, far)
+        far = np.concatenate([far, np.zeros(size - len(far), np.float32)])
         self._played = np.concatenate([self._played, far])[-MEMORY:]
-        self._heard = np.concatenate([self._heard, near])[-PROBE:]
+        self._heard = np.concatenate([self._heard, near])[-MEMORY:]
+        cancelled = self._canceller.process(near, far) if self.echoing else near
         if level_db(self._played) < AUDIBLE_DB - 20:
             return near
-        if level_db(near) > AUDIBLE_DB and _resemblance(self._heard, self._played) > ECHO_CORRELATION:
-            self.echoing = True
+        if (
+            level_db(near) > AUDIBLE_DB
+            and _resemblance(self._heard[-PROBE:], self._played) > ECHO_CORRELATION
+        ):
+            if not self.echoing:
+                self.echoing = True
+                self._canceller.process(self._heard[MEMORY % BLOCK :], self._played[MEMORY % BLOCK :])
             return np.zeros_like(near)  # it is nearly all echo, and the canceller may not have converged
-        return cancelled if self.echoing else near
+        return cancelled
 
 
 def _resemblance(probe: Audio, memory: Audio) -> float:
