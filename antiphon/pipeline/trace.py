@@ -1,5 +1,6 @@
 """Reads the event stream, and accounts for every millisecond of each turn's gap."""
 
+import math
 from collections import deque
 from dataclasses import dataclass
 
@@ -41,7 +42,7 @@ class Tracer:
         self._publish = publish
         self._turns = 0
         self._hidden: tuple[str, ...] = ()
-        self._traced_at = -1.0
+        self._answered = -math.inf  # a model's transcript of a turn may come after its answer
         self._zero = self._over_at = 0.0  # the last sound, and when the wait after it ran out
         self._stages: list[tuple[str, float]] = []
         self._ahead: deque[WorkedAhead] = deque(maxlen=40)
@@ -67,7 +68,7 @@ class Tracer:
             case StagesHidden(_, names):
                 self._hidden = names
             case Answered(at, last_sound, stages):
-                self._zero = self._over_at = last_sound
+                self._zero = self._over_at = self._answered = last_sound
                 self._stages = list(stages)
                 self._finish(at)
             case WorkedAhead():
@@ -83,7 +84,7 @@ class Tracer:
                 self._drafts += 1
                 self._wasted_tokens += tokens
                 self._ready = False
-            case TurnCommitted(at, last_sound=last_sound, wait=wait) if last_sound > self._traced_at:
+            case TurnCommitted(at, last_sound=last_sound, wait=wait) if last_sound > self._answered:
                 self._zero, self._over_at, self._awaits_answer = last_sound, last_sound + wait, True
             case ReplyStarted(at, reply, _, drafted) if self._awaits_answer:
                 self._reply, self._drafted = reply, drafted
@@ -112,7 +113,6 @@ class Tracer:
                 start = ms(ended)
         overlaps = tuple(Span(work.name, ms(work.since), ms(work.at), True) for work in self._ahead)
         self._turns += 1
-        self._traced_at = self._zero  # a model's transcript of the turn may come after its answer
         drafts = self._drafts + self._drafted
         account = (start, tuple(spans), overlaps, drafts, self._drafted, self._wasted_tokens)
         self._publish(TurnTraced(at, self._turns, *account, self._hidden))
