@@ -8,6 +8,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 import typer
@@ -19,6 +20,7 @@ from antiphon.phone.carriers import Carriers
 from antiphon.phone.destinations import destination, terminal_key
 from antiphon.phone.placed import Order
 from antiphon.server import serving
+from antiphon.server.access import is_loopback
 from antiphon.settings import Settings
 from antiphon.threads import in_own_thread
 
@@ -57,7 +59,8 @@ async def place_in_terminal(
     headers = {"Authorization": f"Bearer {settings.api_key.get_secret_value()}"} if settings.api_key else {}
     if not url:
         order["to"] = destination(order["to"], settings, by_hand=True)
-    headers["Antiphon-Terminal"] = terminal_key(settings)
+    if not url or is_loopback(urlsplit(url).hostname):
+        headers["Antiphon-Terminal"] = terminal_key(settings)
     async with AsyncExitStack() as exits:
         running = url or await _running_server(settings)
         if running and not has_options:
@@ -189,7 +192,8 @@ class _Terminal:
             elif command == "/hangup":
                 await self._tell("hangup")
             elif command and not command.startswith("/") and self._asked.is_set():
-                self._asked.clear()
+                if piped:
+                    self._asked.clear()
                 await self._tell("answer", question_id=self._question, text=line)
             elif command:
                 typer.echo(f"That was not sent. {HELP}", err=True)

@@ -29,7 +29,7 @@ class LiveCall:
     progress: Progress
     line: Line | None = None
     errand: ErrandCall | None = None
-    quiet: asyncio.Event = field(default_factory=asyncio.Event)  # the agent has nothing left to say
+    quiet: asyncio.Event = field(default_factory=asyncio.Event)  # neither side is speaking, or about to
 
 
 class Desk:
@@ -48,7 +48,7 @@ class Desk:
             live.progress.read(event)
             match event:
                 case events.FloorChanged(_, holder):
-                    live.quiet.set() if holder in ("nobody", "caller") else live.quiet.clear()
+                    live.quiet.set() if holder == "nobody" else live.quiet.clear()
                 case events.CallEnded(_, reason):
                     live.progress.close({"type": "ended", "reason": reason})
                     self.live.pop(call.id, None)

@@ -1,6 +1,7 @@
 """The tools that use the telephone."""
 
 import asyncio
+import logging
 import re
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,8 @@ from antiphon.reasoning.tools import ToolContext, ToolError, tool
 
 if TYPE_CHECKING:
     from antiphon.phone.dialler import Dialler
+
+log = logging.getLogger(__name__)
 
 REACHED = ("completed", "voicemail")
 
@@ -34,18 +37,23 @@ def _dialler(context: ToolContext) -> "Dialler":
 async def initiate_phone_call(
     call: ToolContext, number: Annotated[str, AfterValidator(_Digits)], goal: str, context: str = ""
 ) -> str:
-    """Phone someone for the caller, and report how it went. `context` is what the other side may need."""
+    """Have a phone number called, with a goal such as to book a table.
+
+    `goal` is what the other side is asked to do, and `context` any facts that they may need.
+    """
     from antiphon.phone.placed import Order
 
     dialler = _dialler(call)
     caller = dialler.desk.live[call.call.id].call
-    order = Order(to=number, goal=goal, context=context)
     try:
+        order = Order(to=number, goal=goal, context=context)
         placed, is_new = await dialler.place(order, call.idempotency_key)
         while not is_new and placed.get("outcome", "completed") not in REACHED:  # "try them again"
             placed, is_new = await dialler.place(order, f"after {placed['id']}")
     except AntiphonError as error:
         raise ToolError(f"I can't make that call: {error}.") from None
+    except ValueError:
+        raise ToolError("I need a number and a short goal to make a call.") from None
     waits = (
         asyncio.create_task(_result(dialler, placed["id"], call)),
         asyncio.create_task(caller.ended.wait()),
@@ -79,9 +87,9 @@ async def _result(dialler: "Dialler", call_id: str, context: ToolContext) -> dic
 
 @tool(timeout=90)
 async def transfer_to_person(context: ToolContext) -> None:
-    """Transfer the caller to a person."""
+    """Speak to a human being instead. It transfers the call."""
     try:
         await _dialler(context).desk.transfer(context.call.id)
     except AntiphonError as error:
-        context.progress(None, str(error))  # for the operator: the caller has no use for the cause
+        log.warning("%s could not be transferred: %s", context.call.id, error)
         raise ToolError("Sorry, I couldn't put you through to anyone.") from None

@@ -277,7 +277,7 @@ async def test_the_tool_calls_after_consent_and_brings_the_result_back(tmp_path,
         dentist = await until(lambda: carrier.lines[1:] and carrier.lines[1])
         dentist.pick_up()
         dentist.say("Hello?")
-        await asyncio.sleep(45)
+        await asyncio.sleep(8)
         dentist.finish(THEY_HUNG_UP)
         await hear(events, "moved to Friday")
     assert [line.remote for line in carrier.lines] == [NUMBER, NUMBER]
