@@ -48,12 +48,10 @@ from antiphon.pipeline.floor_states import (
     Waiting,
 )
 from antiphon.pipeline.patience import Expectation
-from antiphon.reasoning.history import Turn
 from antiphon.settings import Settings
 from antiphon.voice.lexicon import Lexicon, split_words
 
 PAUSE_AFTER = 0.28  # an overlapping voice ducks the reply at once, and pauses it after this long
-MERGE_WITHIN = 0.5  # a voice this soon after the reply began is the same turn going on
 UNDECIDED_LIMIT = 5.0  # the longest that a reply stays paused under an unbroken voice
 STARTLE, BETWEEN_STARTLES = 0.4, 3.0  # a sound that may become a voice ducks the reply for this long
 SHORTEST_INTERRUPTION = 0.6  # for a language with no word lists
@@ -284,17 +282,17 @@ class Floor:
     def _draft(self, state: Waiting) -> list[Action]:
         state.speech.drafts += 1
         state.draft = next(self._replies)
-        return [do.Draft(state.draft, _turn(state))]
+        return [do.Draft(state.draft, state.turn)]
 
     def _commit(self, state: Waiting, now: float) -> list[Action]:
         if not (self.rules.answers or state.draft):
             self.state = Idle(now)
-            return [do.Commit(None, _turn(state))]
+            return [do.Commit(None, state.turn)]
         # A yes starts a tool, and that cannot be withdrawn.
         answers = None if state.speech.expects.kind == "consent" else state.speech
         self.state = speaking = Speaking(state.draft or next(self._replies), now, answers)
         self.expects, self._requested, self._checked_in = Expectation(), False, False
-        return [do.Commit(speaking.reply, _turn(state))]
+        return [do.Commit(speaking.reply, state.turn)]
 
     def _drop_draft(self, state: Waiting) -> list[Action]:
         return [do.Drop(state.draft)] if state.draft else []
@@ -318,7 +316,7 @@ class Floor:
     def _overlap(self, state: Speaking, at: float) -> list[Action]:
         speech = Speech(at, self.expects)
         since, was_ducked, state.ducked = state.startled_at if state.ducked else at, state.ducked, False
-        if state.ending and not (state.ending.hangs_up or was_ducked) and not _goes_on(state, speech):
+        if state.ending and not (state.ending.hangs_up or was_ducked) and not state.goes_on_in(speech):
             self.state = Overlapped(state, speech, "resume", over_last_words=True, since=since)
             return []
         playout: Literal["duck", "pause"] = "pause" if at < state.audible_at else "duck"
@@ -347,13 +345,13 @@ class Floor:
         if self.lexicon.is_stop(text) and speech.expects.kind == "nothing" and not self._agenda.busy:
             speech.words = text
             self.state, self._checked_in = Idle(now), False
-            return [*actions, do.Commit(None, _turn(waiting))]
+            return [*actions, do.Commit(None, waiting.turn)]
         return actions + self._heard(waiting, text, now)
 
     def _yield(self, state: Overlapped, text: str) -> list[Action]:
         speaking, speech = state.speaking, state.speech
         self.state = Listening(speech) if state.paused_at is None else Waiting(speech, state.paused_at)
-        if speaking.answers and _goes_on(speaking, speech) and not self.lexicon.is_stop(text):
+        if speaking.answers and speaking.goes_on_in(speech) and not self.lexicon.is_stop(text):
             first = speaking.answers
             speech.earlier, speech.started, speech.expects = first.text, first.started, first.expects
             return [do.Withdraw(speaking.reply), do.OpenTurn()]
@@ -390,12 +388,3 @@ class Floor:
             case Overlapped():
                 return self._yield(state, "")
         return []
-
-
-def _goes_on(speaking: Speaking, speech: Speech) -> bool:
-    return speaking.answers is not None and speech.started < speaking.audible_at + MERGE_WITHIN
-
-
-def _turn(state: Waiting) -> Turn:
-    speech = state.speech
-    return Turn(speech.text, speech.started, state.since, state.wait or 0, speech.faint)

@@ -6,6 +6,9 @@ from typing import Literal
 
 from antiphon.events import Event
 from antiphon.pipeline.patience import Expectation
+from antiphon.reasoning.history import Turn
+
+MERGE_WITHIN = 0.5  # a voice this soon after the reply began is the same turn going on
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,10 @@ class Waiting:
     draft: int | None = None
     ready: bool = False
 
+    @property
+    def turn(self) -> Turn:
+        return Turn(self.speech.text, self.speech.started, self.since, self.wait or 0, self.speech.faint)
+
 
 @dataclass
 class Speaking:
@@ -69,6 +76,10 @@ class Speaking:
     ending: ReplyEnding | None = None
     startled_at: float = -math.inf
     ducked: bool = False
+
+    def goes_on_in(self, speech: Speech) -> bool:
+        """Whether that speech is more of the turn that this answers."""
+        return self.answers is not None and speech.started < self.audible_at + MERGE_WITHIN
 
 
 @dataclass

@@ -2,11 +2,13 @@
 
 import re
 
+from antiphon.models.protocols import ModelError
 from antiphon.voice.audio import FRAME_SECONDS, RATE, Audio, silence
 from antiphon.voice.speech import Clip, Word
 
 # A little slower than most voices, so that after a cut the history holds too few words rather than too many.
 LETTERS_PER_SECOND = 14
+LONGEST_SPEECH = 300
 WIDE = r"\u3040-\u9fff\uac00-\ud7af"  # Chinese, Japanese and Korean: a syllable to a character
 WORD = re.compile(rf"\s*(?:[{WIDE}]|[^\s{WIDE}]+(?=[\s{WIDE}]))")
 
@@ -19,6 +21,8 @@ class OwnVoice:
 
     def clip(self, audio: Audio) -> Clip:
         start, self.seconds = self.seconds, self.seconds + len(audio) / RATE
+        if self.seconds > LONGEST_SPEECH:
+            raise ModelError(f"The model's reply went on for more than {LONGEST_SPEECH} s")
         text, words = "".join(self._pieces), []
         while self._next_at < self.seconds and (word := WORD.match(text, self._placed)):
             words.append(Word(word[0], max(0, self._next_at - start)))

@@ -171,7 +171,8 @@ class Conversation:
         self.backstage.changed()
 
     def ended(self, script: Script, item_id: str, heard: str, *, whole: bool, as_written: bool) -> None:
-        if heard.strip() or script.author == "aside":
+        only_held = script.calls and not script.words  # a talker would copy the holding line
+        if (heard.strip() and not only_held) or script.author == "aside":
             written = "".join(script.pieces) if whole and as_written and not script.line else ""
             cut = not whole
             self.history.add(Item(script.author, heard.strip(), item_id, cut, False, script.label, written))

@@ -77,8 +77,8 @@ AnyItem = Annotated[
 
 class ResponseConfig(ReplyConfig):
     conversation: Literal["auto", "none"] = "auto"
-    context: list[AnyItem] | None = Field(None, alias="input", max_length=200)
-    metadata: dict[Short, Short] | None = Field(None, max_length=16)
+    context: list[AnyItem] | None = Field(default=None, alias="input", max_length=200)
+    metadata: dict[Short, Short] | None = Field(default=None, max_length=16)
 
 
 class SessionUpdate(BaseModel):

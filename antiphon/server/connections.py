@@ -10,8 +10,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from antiphon.errors import AntiphonError
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.switchboard import Switchboard
-from antiphon.server.client_events import SessionConfig
 from antiphon.server.realtime import RealtimeSession
+from antiphon.server.session_config import SessionConfig
 from antiphon.transport.webrtc import WebRtcPeer
 from antiphon.voice.audio import Audio
 

@@ -31,7 +31,6 @@ class RealtimeSession:
         self._call, self._granted = call, granted
         self._config = SessionConfig().model_copy(update={"instructions": instructions})
         self._audio = WireAudio(call.clock)
-        self._uncommitted_ms = 0.0
         self.outgoing = ServerEvents(
             send,
             extended=call.info.parameters.get("antiphon") == "1",
@@ -39,7 +38,6 @@ class RealtimeSession:
             trusted=granted is None,
         )
         call.subscribe(self.outgoing.read)
-        call.subscribe(self._read)
         self._send_session("session.created", self._config.updated(granted or SessionConfig()))
 
     def begin(self, offered: SessionConfig | None = None) -> None:
@@ -66,16 +64,10 @@ class RealtimeSession:
 
     def hear(self, audio: Audio) -> None:
         self._call.hear(audio)
-        self._uncommitted_ms += 1000 * len(audio) / RATE
+        self.outgoing.uncommitted_ms += 1000 * len(audio) / RATE
 
     def play(self, frame: Audio) -> None:
         self.outgoing.audio(self._audio.encode(frame))
-
-    def _read(self, event: events.Event) -> None:
-        if (
-            isinstance(event, events.TurnCommitted) and self._config.rules.ended_by == "meaning"
-        ) or isinstance(event, events.TurnClosed | commands.BufferCleared):
-            self._uncommitted_ms = 0
 
     def _obey(self, event: client.ClientEvent) -> None:
         now, outgoing = self._call.clock(), self.outgoing
@@ -86,12 +78,13 @@ class RealtimeSession:
                 self._configure(self._permitted(event.session))
                 self._send_session("session.updated", self._config)
             case client.BufferCommand(type="input_audio_buffer.commit"):
-                if (ms := self._uncommitted_ms) < SHORTEST_COMMIT_MS:
+                if (ms := outgoing.uncommitted_ms) < SHORTEST_COMMIT_MS:
                     problem = f"The buffer holds {ms:.0f} ms of audio, and a turn needs {SHORTEST_COMMIT_MS}"
                     raise Refused(problem, "input_audio_buffer_commit_empty")
                 self._command(commands.BufferCommitted(now, outgoing.open_turn or events.new_id("item")))
             case client.BufferCommand(type="input_audio_buffer.clear"):
                 self._command(commands.BufferCleared(now))
+                outgoing.uncommitted_ms = 0
                 outgoing.send("input_audio_buffer.cleared")
             case client.BufferCommand():
                 if not self._cancel() or self._call.transport != "webrtc":

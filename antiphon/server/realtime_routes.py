@@ -12,8 +12,8 @@ from starlette.responses import Response
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.switchboard import TOKEN_ID, Switchboard
 from antiphon.server.access import refusal, token_of
-from antiphon.server.client_events import SessionConfig
 from antiphon.server.connections import WebRtcCall, WebSocketCall
+from antiphon.server.session_config import SessionConfig
 
 
 def realtime_routes(switchboard: Switchboard) -> APIRouter:

@@ -10,6 +10,13 @@ from antiphon.reasoning.reply_options import ReplyOptions
 from antiphon.server.items import Entry, Items
 from antiphon.voice.audio import FRAME_SECONDS
 
+# Nothing is billed or counted, but some clients read these without looking.
+NO_USAGE = {
+    **dict.fromkeys(("total_tokens", "input_tokens", "output_tokens"), 0),
+    "input_token_details": dict.fromkeys(("text_tokens", "audio_tokens", "cached_tokens"), 0),
+    "output_token_details": dict.fromkeys(("text_tokens", "audio_tokens"), 0),
+}
+
 
 class Response:
     def __init__(
@@ -121,4 +128,5 @@ class Response:
             "output": output,
             "output_modalities": [self._kind],
             "metadata": self._metadata,
+            "usage": None if status == "in_progress" else NO_USAGE,
         }

@@ -38,6 +38,7 @@ class ServerEvents:
         self.items = Items(self.send)
         self.options = ReplyOptions()
         self.padding = self.silence = 0.0  # what a turn's times include around the voice
+        self.uncommitted_ms = 0.0  # of audio since the last turn
         self.response: Response | None = None
         self.last_response_id = self.open_turn = ""
         self._send, self._extended, self._buffered, self._trusted = send, extended, buffered, trusted
@@ -146,6 +147,7 @@ class ServerEvents:
         self._stop_speech(item_id)
         self.send("input_audio_buffer.committed", item_id=item_id, previous_item_id=self.items.last_id)
         self.items.add(entry)
+        self.uncommitted_ms = 0
         return entry
 
     def _settle(self, item_id: str, text: str) -> None:

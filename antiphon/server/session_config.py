@@ -37,7 +37,7 @@ def _unsupported(value: Any) -> None:
 Unsupported = Annotated[Any, AfterValidator(_unsupported), Field(exclude=True)]
 
 
-class Part(BaseModel, extra="forbid", frozen=True):
+class Part(BaseModel, extra="forbid"):
     @model_validator(mode="before")
     @classmethod
     def _null_means_unset(cls, data: Any) -> Any:
@@ -93,7 +93,7 @@ class AudioInput(Part):
 
 class AudioOutput(Part):
     format: AudioFormat = AudioFormat(rate=24000)
-    speed: float = Field(1, ge=0.25, le=1.5)
+    speed: float = Field(default=1, ge=0.25, le=1.5)
     voice: Ignored = None
 
 
@@ -126,7 +126,7 @@ class ReplyConfig(Part):
 
     instructions: Text | None = None
     output_modalities: tuple[Literal["audio", "text"]] = ("audio",)
-    tools: tuple[Function, ...] = Field((), max_length=128)
+    tools: tuple[Function, ...] = Field(default=(), max_length=128)
     tool_choice: Literal["auto", "none", "required"] | NamedFunction = "auto"
     parallel_tool_calls: bool = True
     max_output_tokens: Annotated[int, Field(ge=1, le=4096)] | Literal["inf"] = "inf"
