@@ -117,7 +117,7 @@ class SipLine(Line):
             self.finish(LineEnd("completed", "transferred", 200))
         elif text == "rtp stream error":
             self.finish(LineEnd("failed", "no_media", 200, "The other side's audio stopped"))
-        elif self.answered or ("reset by peer" in text and self.state == "ringing"):
+        elif self.answered or ("reset by peer" in text and self.state == "ringing"):  # a BYE or a CANCEL
             self._hung_up_by("they", 200)
         elif code := split_status(text)[0]:
             self.finish(refused_with(code, f"The other side answered {text}"))
@@ -129,9 +129,7 @@ class SipLine(Line):
         limit = self._settings.line_timeout
         if self.answered:
             if self.state != "held" and not self._has_media and self._clock() - self._answered_at > limit:
-                detail = (
-                    "The call was answered, but no audio came. Check NAT and the firewall (sip_rtp_ports)"
-                )
+                detail = "No audio came after the answer: check NAT and the firewall (sip_rtp_ports)"
                 self.finish(LineEnd("failed", "no_media", 200, detail))
         elif self.state == "dialling" and not self._wire.was_replied_to(self._call.call_id):
             if elapsed > min(limit, ring_for):
@@ -144,10 +142,8 @@ class SipLine(Line):
             return
         with suppress(AudioNotActive, AudioRestarted):
             # A flush takes effect at the stack's next tick, and would take new audio with it.
-            since_flush = self._clock() - self._flushed_at
-            if since_flush < 1.5 * FRAME_SECONDS or (
-                self._flushed_at and self._call.audio.info().tx_buffered
-            ):
+            too_soon = self._clock() - self._flushed_at < 1.5 * FRAME_SECONDS
+            if self._flushed_at and (too_soon or self._call.audio.info().tx_buffered):
                 return
             self._flushed_at = 0.0
             self._call.audio.write(bytes(self._unsent))

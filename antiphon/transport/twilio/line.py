@@ -27,7 +27,7 @@ ENDINGS: dict[str, tuple[Outcome, str]] = {
     "canceled": ("no_answer", "cancelled"),
     "failed": ("failed", "rejected"),
 }
-BAD_NUMBER = {13223, 13224, 21211, 21214, 21217}  # Twilio's error codes
+ERROR_CODES: dict[object, str] = {20003: "wrong_password", 21211: "bad_number", 21217: "bad_number"}
 NO_NEWS = LineEnd("failed", "unreachable", detail="Twilio did not call back: check twilio_public_url")
 NO_STREAM = LineEnd("failed", "no_media", detail="No audio came from Twilio: check twilio_public_url")
 
@@ -110,24 +110,21 @@ class TwilioLine(Line):
             await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
         finally:
             self._streaming = False
+            self._marks.clear()
             if not self._transferring.locked():
                 self.finish(LineEnd("failed", "no_media", detail="Twilio's media stream broke off"))
             for job in jobs:
                 job.cancel()
             await asyncio.gather(*jobs, return_exceptions=True)
-            for name in list(self._marks):
-                self._marks.pop(name)()  # or a reply would wait for them for ever
 
     def play(self, frame: Audio) -> None:
         if not self._pressing.locked():
             self._send_audio(frame)
 
     def when_played(self, callback: Callable[[], None]) -> None:
-        if not self._streaming:
-            return callback()
-        name = secrets.token_hex(6)
-        self._marks[name] = callback
-        self._send("mark", mark={"name": name})
+        if self._streaming:
+            self._marks[name := secrets.token_hex(6)] = callback
+            self._send("mark", mark={"name": name})
 
     def flush(self) -> None:
         self._marks.clear()  # Twilio returns the marks of cleared audio too
@@ -144,10 +141,10 @@ class TwilioLine(Line):
 
     async def transfer(self, target: str) -> None:
         """Twilio drops our stream to dial, and opens a new one if nobody answers."""
-        twiml = VoiceResponse()
-        dial = twiml.dial(action=self._api.webhook(f"back/{self.id}"), timeout=TRANSFER_RINGS_FOR)
         if not is_dialable(target):
             raise AntiphonError(f"{target!r} is not a number or a sip: URI")
+        twiml, limit = VoiceResponse(), TRANSFER_RINGS_FOR + 2 * self._timeout
+        dial = twiml.dial(action=self._api.webhook(f"back/{self.id}"), timeout=TRANSFER_RINGS_FOR)
         (dial.number if NUMBER.fullmatch(target) else dial.sip)(
             target,
             status_callback=self._api.webhook(f"transferred/{self.id}"),
@@ -156,10 +153,10 @@ class TwilioLine(Line):
         async with self._transferring:
             self._require_answer()
             self._transfer_over.clear()
-            self._end_unless_streaming(TRANSFER_RINGS_FOR + 2 * self._timeout, NO_STREAM)
+            self._end_unless_streaming(limit, NO_STREAM)
             await self._api.post(f"Calls/{self.sid}", Twiml=str(twiml))
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._transfer_over.wait(), TRANSFER_RINGS_FOR + 2 * self._timeout)
+                await asyncio.wait_for(self._transfer_over.wait(), limit + 1)
         if not self.end or self.end.reason != "transferred":
             raise AntiphonError("The call was not transferred (nobody answered)")
 
@@ -181,10 +178,7 @@ class TwilioLine(Line):
             )
             self.sid = call.get("sid")
         except Refused as error:
-            reason = "bad_number" if error.code in BAD_NUMBER else "rejected"
-            self.finish(
-                LineEnd("failed", "wrong_password" if error.code == 20003 else reason, None, str(error))
-            )
+            self.finish(LineEnd("failed", ERROR_CODES.get(error.code, "rejected"), detail=str(error)))
         except AntiphonError as error:
             self.finish(LineEnd("failed", "unreachable", detail=str(error)))
 
