@@ -4,7 +4,6 @@ Such a turn is closed before its words are known, so it holds its place in the h
 """
 
 import asyncio
-from collections.abc import Awaitable
 from dataclasses import replace
 
 from antiphon import events
@@ -20,6 +19,7 @@ from antiphon.reasoning.history import Item, Turn
 from antiphon.voice.audio import Audio, silence
 
 MOST_AWAITED = 32  # turns that are waiting for their words
+Words = asyncio.Task[str]
 
 
 class PlainTurns:
@@ -47,7 +47,7 @@ class PlainTurns:
             case events.Heard(_, text) if self.open_id and not listener.gate.speaking:
                 listener.silence = self._silence_after(text)
             case SilenceLasted(at) if self.open_id:
-                turn = Turn("", listener.began or at, self._last_sound, listener.silence)
+                turn = Turn("", listener.began or at, self._last_sound, listener.silence, listener.gate.faint)
                 self._close(self.open_id, turn, *listener.detach(), answered=rules.answers)
             case commands.BufferCommitted(at, item_id):
                 self._close(item_id, Turn("", listener.began or at, at), *self._read_clip(*listener.take()))
@@ -79,7 +79,7 @@ class PlainTurns:
             self._call.publish(events.TurnDismissed(self._call.clock(), self.open_id))
             self._set_open("")
 
-    def _read_clip(self, heard: Audio, unread: Audio) -> tuple[Transcript, "asyncio.Task[str]"]:
+    def _read_clip(self, heard: Audio, unread: Audio) -> tuple[Transcript, Words]:
         transcript = self._listener.new_transcript()
         reading = self._listener.words_of(
             lambda: transcript.read(self._cast.models.detector(), heard, unread)
@@ -87,12 +87,7 @@ class PlainTurns:
         return transcript, self._call.tasks.create_task(reading)
 
     def _close(
-        self,
-        item_id: str,
-        turn: Turn,
-        transcript: Transcript,
-        words: "asyncio.Task[str]",
-        answered: bool = False,
+        self, item_id: str, turn: Turn, transcript: Transcript, words: Words, answered: bool = False
     ) -> None:
         self._set_open("")
         self._conversation.history.place(Item("caller", "", item_id))
@@ -100,12 +95,7 @@ class PlainTurns:
         self._await_words(item_id, turn, transcript, words, answered)
 
     def _await_words(
-        self,
-        item_id: str,
-        turn: Turn,
-        transcript: Transcript,
-        words: "asyncio.Task[str]",
-        answered: bool = False,
+        self, item_id: str, turn: Turn, transcript: Transcript, words: Words, answered: bool = False
     ) -> None:
         self._conversation.caller_stirred()
         if self._floor.awaited >= MOST_AWAITED:
@@ -118,7 +108,7 @@ class PlainTurns:
         self._call.tasks.create_task(self._commit(item_id, turn, transcript, words, answered))
 
     async def _commit(
-        self, item_id: str, turn: Turn, transcript: Transcript, words: Awaitable[str], answered: bool
+        self, item_id: str, turn: Turn, transcript: Transcript, words: Words, answered: bool
     ) -> None:
         async with self._in_order:
             text = f"{turn.text} {await words}".strip()
