@@ -47,7 +47,8 @@ def antiphon(*arguments, folder, input=None, **variables):
 @contextlib.contextmanager
 def serving(folder, *arguments):
     """A real `antiphon serve` on the smallest real models. Yields its URL and its process."""
-    command = [sys.executable, "-m", "antiphon", "serve", "--port", "0", *arguments]
+    python = os.environ.get("SERVER_PYTHON", sys.executable)  # .ci/wheel names a clean installation's
+    command = [python, "-m", "antiphon", "serve", "--port", "0", *arguments]
     with subprocess.Popen(
         command, env=environment(folder), cwd=folder, stdout=subprocess.PIPE, text=True
     ) as server:

@@ -1,6 +1,7 @@
 """Settings: from flags, then ANTIPHON_* variables, then the agent file, then antiphon.toml."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -76,7 +77,9 @@ class Settings(
     @field_validator("language")
     @classmethod
     def _without_region(cls, language: str) -> str:
-        return language.replace("_", "-").partition("-")[0].lower()
+        if not (code := re.fullmatch(r"([a-z]{2,3})([-_].+)?", language.strip().lower())):
+            raise ValueError("give a language code, such as en, es or pt-BR")
+        return code[1]
 
     @property
     def voice(self) -> str:

@@ -45,7 +45,7 @@ class Resampler:
 
     def __init__(self, rate: int) -> None:
         # Integer output makes FFmpeg average the channels; for floats it would add them up.
-        self._resampler = av.AudioResampler(format="s16", layout="mono", rate=rate)
+        self._resampler = av.AudioResampler(format="s16", layout="mono", rate=rate, threads=1)
 
     def convert(self, frame: av.AudioFrame | None) -> Audio:
         """The samples that are ready, which may be none. `None` ends the stream."""
