@@ -16,6 +16,7 @@ from aioice.candidate import candidate_foundation, candidate_priority
 from aioice.ice import StunProtocol, get_host_addresses, server_reflexive_candidate
 from aiortc import RTCConfiguration, RTCIceServer, RTCPeerConnection, RTCRtpReceiver, RTCSessionDescription
 from aiortc.jitterbuffer import MAX_MISORDER, JitterFrame
+from aiortc.rtcsctptransport import Chunk, RTCSctpTransport
 from aiortc.rtp import RtpPacket
 from aiortc.sdp import SessionDescription
 
@@ -31,6 +32,7 @@ REORDER_PACKETS = 2  # how many packets may overtake one before it counts as los
 
 _gathering: ContextVar[tuple[Address, Network]] = ContextVar("gathering")
 _stock_gather, _stock_receive = Connection.get_component_candidates, Connection.data_received
+_stock_send = RTCSctpTransport._send_chunk
 
 
 class NoFreePort(AntiphonError):
@@ -112,6 +114,13 @@ def _receive(self: Connection, data: bytes, component: int) -> None:
         _stock_receive(self, data, component)
 
 
+async def _send(self: RTCSctpTransport, chunk: Chunk, verification_tag: int | None = None) -> None:
+    """aiortc sends from tasks that it forgets, so a caller who vanished would be logged as a crash."""
+    with suppress(ConnectionError):
+        await _stock_send(self, chunk, verification_tag)
+
+
+RTCSctpTransport._send_chunk = _send  # type: ignore[method-assign]
 Connection.get_component_candidates = _gather  # type: ignore[method-assign]
 Connection.data_received = _receive  # type: ignore[method-assign]
 # Notice a peer that vanished in about 6 s, not 33.
