@@ -12,6 +12,8 @@ from antiphon.pipeline.call import Call
 from antiphon.reasoning.talker import Talker, steady
 from antiphon.voice.audio import Audio
 
+GUESSED_WORDS = 4
+
 
 def local_view(request: Request, models: Models) -> Request:
     """What the local model reads. When it only judges turns, the last exchange is enough."""
@@ -30,18 +32,28 @@ def _spliced(read: str, final: str) -> str:
     return " ".join(old[:joint] + new[joint:])
 
 
+def _spoils(words: str, earlier: str) -> bool:
+    """Whether they change more than the earlier words' end, which is only ever a guess."""
+    settled = steady(earlier).split()[:-GUESSED_WORDS]
+    return steady(words).split()[: len(settled)] != settled
+
+
 class Lookahead:
     def __init__(self, call: Call, models: Models, talker: Talker, *, prefill: bool) -> None:
         self._call, self._models, self._talker = call, models, talker
         self._prefilled = models.prefilled if prefill else None
         self._task: asyncio.Task[None] | None = None
         self._next_words: str | None = None
-        self._read = ""
+        self._latest = self._accepted = self._read = ""
         self._prefilling = self._scoring = False
 
     def prefill(self, words: str = "") -> None:
         """Has the model read the history and these words. Only the latest request is kept."""
-        self._next_words = words = unpunctuated(words)
+        words, previous, self._latest = unpunctuated(words), self._latest, unpunctuated(words)
+        # ASR often rewrites an early word for one pass only, and reading it would cost all that follows.
+        if words and _spoils(words, self._accepted) and _spoils(words, previous):
+            return
+        self._next_words = self._accepted = words
         if self._prefilled and not (self._prefilling or self._scoring or self._talker.resting):
             self.stop()
             self._prefilling, self._next_words = True, words
