@@ -45,8 +45,11 @@ async def reply_over_sip(bench: Bench) -> Result:
         difference("Gap p50 less WebSocket's", sip, ws, "gap_ms", at_most=120),
         *[replace(slots, at_least=wide - 5 if wide is not None else None)] * (slots.value is not None),
     ]
-    note = "Neither caller has a jitter buffer, so the difference is the server's SIP stack and G.711."
-    return Result(figures, rows, [note], subject="sip")
+    notes = [
+        "Neither caller has a jitter buffer, so a real telephone adds its own.",
+        "G.711 carries little of an S, so over SIP a reply that begins with one is first heard at its vowel.",
+    ]
+    return Result(figures, rows, notes, subject="sip")
 
 
 def _summary(rows: list[Row]) -> list[Figure]:
@@ -101,7 +104,9 @@ class SipLink:
 
         def hear() -> None:
             with suppress(OSError):
-                self._on_audio(decoder.decode(self._rtp.recv(2048)[RTP_HEADER.size :]))
+                audio = decoder.decode(self._rtp.recv(2048)[RTP_HEADER.size :])
+                if audio.any():  # a WebSocket sends no idle silence for a reply to queue behind
+                    self._on_audio(audio)
 
         loop.add_reader(self._rtp, hear)
         try:
