@@ -4,7 +4,8 @@ import asyncio
 import math
 from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +37,7 @@ PAUSE = 0.08  # the final pass starts after this much silence, long before the t
 PRE_ROLL = 12  # frames kept from before the voice was noticed; longer pauses shrink to this too
 FIRST_PARTIAL, AFTER_A_PAUSE = 0.75, 0.3
 BETWEEN_PARTIALS = 0.12  # the rest leaves the processor to the LLM's prefill
+LULL = 0.024  # a partial that begins after this much quiet has every word, if the quiet goes on
 RESET_VAD_AFTER = 5.0  # its state drifts on long stretches without speech
 SECOND = 4 * RATE  # bytes of the backlog
 LONGEST_BACKLOG = 330  # seconds: the Realtime API's largest append
@@ -78,6 +80,9 @@ class Listener:
         self._arrived_at = self._time = self._vad_fresh_at = self._piece_seconds = 0.0
         self._pre_roll: deque[Audio] = deque(maxlen=PRE_ROLL)
         self._transcribing: asyncio.Task[str] | None = None
+        self._early_final, self._lull = settings.early_final, asyncio.Event()
+        self._partial: asyncio.Task[str | None] | None = None
+        self._partial_began = -math.inf
 
     def hear(self, audio: Audio) -> None:
         if len(self._backlog) + audio.nbytes > LONGEST_BACKLOG * SECOND:
@@ -184,9 +189,13 @@ class Listener:
                     self.began, self._began_time = arrived + at - self._time, at
                 self._publish(VoiceStarted(arrived + at - self._time, at - self._invented))
             case VoicePaused(at):
-                self._start_final()
+                self._start_final(reuse=self._early_final and self._partial_is_whole)
                 self._paused_time = at
                 self._publish(VoicePaused(arrived + at - self._time, at - self._invented))
+        if self._early_final and self._time - self.gate.last_sound >= LULL and not self._partial_is_whole:
+            self._lull.set()
+        else:
+            self._lull.clear()
         if self.silence < math.inf and self._has_lasted():
             self._publish(SilenceLasted(self._clock()))
         if chance > 0.15:
@@ -200,14 +209,22 @@ class Listener:
             return True
         return not self.gate.speaking and self._time - self._paused_time >= self.silence
 
-    def _start_final(self) -> None:
+    @property
+    def _partial_is_whole(self) -> bool:
+        return self._partial_began - self.gate.last_sound >= LULL
+
+    def _start_final(self, *, reuse: bool = False) -> None:
+        partial = None
+        if reuse:
+            partial, self._partial = self._partial, None
         self._stop_transcribing()
-        final = self._transcribe_final(self.transcript, self._hints_now(urgent=True))
+        final = self._transcribe_final(self.transcript, self._hints_now(urgent=True), partial)
         self._transcribing = self._tasks.create_task(final)
 
     def _stop_transcribing(self) -> None:
-        if self._transcribing:
-            self._transcribing.cancel()
+        for task in filter(None, (self._transcribing, self._partial)):
+            task.cancel()
+        self._partial = None
 
     def _hints_now(self, *, urgent: bool) -> Hints:
         vocabulary = self._hints.vocabulary
@@ -223,18 +240,35 @@ class Listener:
     async def _transcribe_partials(self) -> str:
         await asyncio.sleep(AFTER_A_PAUSE if len(self.transcript.audio) > LISTENING_RATE else FIRST_PARTIAL)
         while True:
-            since = self._clock()
-            try:
-                # Over the agent, the words decide whether it must stop, so they cannot wait for it.
-                text = await self._text(self.transcript, self._hints_now(urgent=self.gate.agent_speaking))
-            except ModelError:
+            since, self._partial_began = self._clock(), self._time
+            self._lull.clear()
+            self._partial = self._tasks.create_task(self._try_partial(self.transcript))
+            if (text := await asyncio.shield(self._partial)) is None:
                 return ""  # the final pass will report it
             self._publish(WorkedAhead(self._clock(), "partial", since))
             self._publish(Partial(self._clock(), text))
-            await asyncio.sleep(max(BETWEEN_PARTIALS, 1.5 * (self._clock() - since)))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(BETWEEN_PARTIALS, 1.5 * (self._clock() - since))):
+                    await self._lull.wait()
 
-    async def _transcribe_final(self, transcript: Transcript, hints: Hints) -> str:
-        text = await self.words_of(lambda: self._text(transcript, hints))
+    async def _try_partial(self, transcript: Transcript) -> str | None:
+        try:
+            # Over the agent, the words decide whether it must stop, so they cannot wait for it.
+            return await self._text(transcript, self._hints_now(urgent=self.gate.agent_speaking))
+        except ModelError:
+            return None
+
+    async def _transcribe_final(
+        self, transcript: Transcript, hints: Hints, partial: Awaitable[str | None] | None
+    ) -> str:
+        async def final_pass() -> str:
+            early = partial and await partial
+            # A partial takes less care over digits, and gives up where a final would try again.
+            if early and not self._dictating:
+                return early
+            return await self._text(transcript, replace(hints, digits=self._dictating))
+
+        text = await self.words_of(final_pass)
         if transcript is self.transcript:
             self._publish(Heard(self._clock(), text, self.gate.faint, self.gate.fade_db))
         return text

@@ -41,7 +41,7 @@ class VoiceGate:
         self.speaking = False
         self._levels: list[float] = []
         self._surest = 0.0
-        self._last_sound = self._last_loud = -math.inf
+        self.last_sound = self._last_loud = -math.inf
 
     @property
     def _peak_db(self) -> float:
@@ -62,19 +62,19 @@ class VoiceGate:
         if chance >= SUSTAIN and level > peak - TAIL_DB:
             quarters = [level_db(quarter) > peak - TAIL_DB for quarter in frame.reshape(4, -1)[::-1]]
             silent = (quarters.index(True) if any(quarters) else 0) * VAD_FRAME // 4
-            self._last_sound = end - silent / LISTENING_RATE
+            self.last_sound = end - silent / LISTENING_RATE
             self.fade_db = min(TAIL_DB, peak - level_db(recent[: len(recent) - silent][-ENDING:]))
             if not faint:
                 self._last_loud = end
                 self._levels = [*self._levels[-150:], level]
         # While the VAD still hears speech, a short gap is more likely the closure of a "t" or a "k".
         needed = self._pause_after if chance < ONSET else max(self._pause_after, 0.16)
-        if end - self._last_sound >= needed:
+        if end - self.last_sound >= needed:
             self.speaking = False
-            return VoicePaused(self._last_sound)
+            return VoicePaused(self.last_sound)
         if end - self._last_loud >= max(self._pause_after, FAINT_LIMIT):
             self.speaking, self._last_faint = False, end
-            return VoicePaused(min(self._last_sound, self._last_loud + 0.1))
+            return VoicePaused(min(self.last_sound, self._last_loud + 0.1))
         return None
 
     def _look_for_onset(self, level: float, chance: float, faint: bool, end: float) -> VoiceStarted | None:
@@ -88,12 +88,12 @@ class VoiceGate:
             return None
         self._onset_frames += 1
         # A soft sound just after a pause is the release of the last word's "k" or "t".
-        release = level < self._peak_db - FAINT_DB and end - self._last_sound < 0.35
+        release = level < self._peak_db - FAINT_DB and end - self.last_sound < 0.35
         if self._onset_frames < (1 if eager else 4 if release else 2):
             return None
         started = end - self._onset_frames * VAD_SECONDS
         self.speaking, self._onset_frames = True, 0
-        self._last_sound = self._last_loud = end
+        self.last_sound = self._last_loud = end
         self._levels = self._levels or [level]
         self._surest = max(self._surest, chance)
         return VoiceStarted(started)

@@ -69,6 +69,7 @@ class Settings(
     onnx_whisper: bool = True
     asr_draft: bool = True
     partials: bool = True
+    early_final: bool = True
     prefill: bool = True
     drafts: NonNegativeInt = 3
     early_phrase: bool = True

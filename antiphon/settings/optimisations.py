@@ -5,6 +5,7 @@ OPTIMISATIONS = {
     "onnx_whisper": "false",
     "asr_draft": "false",
     "partials": "false",
+    "early_final": "false",
     "prefill": "false",
     "drafts": "0",
     "early_phrase": "false",
