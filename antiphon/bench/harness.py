@@ -161,7 +161,7 @@ class Bench:
 
     def _given(self) -> list[Server]:
         """The servers at `--url`, named by their addresses if there is more than one system."""
-        urls, servers = self.options.urls, []
+        urls, servers = self.options.urls, list[Server]()
         for url, variable in zip_longest(urls, self.options.key_variables):
             if variable and not os.environ.get(variable):
                 raise AntiphonError(f"--key-env names {variable}, which is not set")
@@ -209,7 +209,12 @@ class Bench:
                     first = server.process is not None and server.process.calls == 0
                     waiting = _waiting(servers, server)
                     idled, since = cpu_seconds(waiting), time.monotonic()
-                    outcome = await self._trial(server, case, trial)
+                    try:
+                        outcome = await self._trial(server, case, trial)
+                    except CallFailed as error:
+                        if not index:  # it has never been reached, so its address or key is wrong
+                            raise CallFailed(f"{server.name}: {error}") from error
+                        outcome = {"failure": str(error)}
                     row["waiting_cpu"] = round((cpu_seconds(waiting) - idled) / (time.monotonic() - since), 4)
                     rows.append(row | {"round": self._rounds, "first_call": first} | outcome)
                     left = (time.monotonic() - began) / len(rows) * (total - len(rows))

@@ -29,7 +29,7 @@ svg { width: 100%; font-size: 12px; fill: currentColor } svg line { stroke: #888
 """
 INKS = ["#2a78d6", "#e07b20", "#2f9e6e", "#b455c8", "#d1495b", "#8a8a2e", "#3aa6b9", "#8d6e63", "#888"]
 TIMES = {"gap_ms": "Gap", "hole_ms": "Longest hole", "silent_ms": "Silent after the caller's voice"}
-WIDTH, LEFT, RIGHT, ROW = 900, 170, 150, 26
+WIDTH, LEFT, RIGHT, ROW = 940, 170, 190, 26
 
 
 def write(run: Row, path: Path) -> None:

@@ -95,9 +95,10 @@ def environment(peer: str) -> Path:
         return python
     if not (uv := os.environ.get("UV") or shutil.which("uv")):
         raise AntiphonError(f"Installing {peer} needs uv on the PATH: `pip install uv` provides it")
+    folder.parent.mkdir(parents=True, exist_ok=True)
     create = ["venv", "--clear", "--python", sys.executable, str(folder)]
     for arguments in create, ["pip", "install", "--python", str(python), *wanted]:
-        done = subprocess.run([uv, *arguments], cwd=cache_dir().parent, capture_output=True, text=True)
+        done = subprocess.run([uv, *arguments], cwd=folder.parent, capture_output=True, text=True)
         if done.returncode:
             raise AntiphonError(f"Could not install {peer}: {' '.join(done.stderr.split())[-300:]}")
     stamp.write_text(" ".join(wanted))

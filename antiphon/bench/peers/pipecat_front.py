@@ -1,6 +1,6 @@
 """Pipecat, one pipeline for each call. Its own WebSocket transport paces the output.
 
-At its best, Whisper decodes greedily and it takes three words to interrupt.
+At its best, Whisper decodes greedily, it takes three words to interrupt, and no late transcript is awaited.
 """
 
 import asyncio
@@ -46,10 +46,12 @@ piper.PiperVoice.load = functools.cache(piper.PiperVoice.load)
 
 
 def make_stt() -> Any:
+    # A turn that words start waits out this allowance after its transcript, less the VAD's 200 ms.
+    allowance = {"ttfs_p99_latency": 0.21} if SETUP.best else {}
     if not SETUP.whisper:
-        return OpenAISTTService(base_url=SETUP.url, api_key=SETUP.key)
+        return OpenAISTTService(base_url=SETUP.url, api_key=SETUP.key, **allowance)
     settings = whisper.WhisperSTTService.Settings(model=SETUP.whisper)
-    return whisper.WhisperSTTService(device="cpu", compute_type="int8", settings=settings)
+    return whisper.WhisperSTTService(device="cpu", compute_type="int8", settings=settings, **allowance)
 
 
 def watched(stt: Any, call: Call) -> Any:
