@@ -18,7 +18,7 @@ from antiphon.pipeline.cast import Cast
 from antiphon.reasoning.script import without_markers
 from antiphon.voice.lexicon import split_words
 
-DEADLINE = 60.0
+DEADLINE, MENU_DEADLINE = 60.0, 20.0  # a menu does not wait
 LONGEST_TRANSCRIPT = 4000  # characters
 NONE = "None of these"
 PURPOSE = (
@@ -38,6 +38,10 @@ CHOICE_EXAMPLES = (
     "Options:\n- To rent a car\n- For lost property\n- For jobs\nErrand: Ask if they found my hat",
     "Topic: lost items\nOption: For lost property",
 )
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in split_words(text) if len(word) >= 5}
 
 
 def grounded(text: str, source: str) -> bool:
@@ -66,11 +70,14 @@ class Adviser:
         return self.plain_purpose(goal)
 
     async def choose(self, options: list[Option], need: str) -> Option | None:
+        named = [option for option in options if _stems(option.label) & _stems(need)]
+        if self._models.talker_is_local and len(named) == 1:  # surer than a small model, and instant
+            return named[0]
         labels = [*(option.label for option in options), NONE]
         question = "\n- ".join(["Options:", *labels]) + f"\nErrand: {need}"
         listed = " | ".join(json.dumps(label, ensure_ascii=False) for label in labels)
         grammar = f'root ::= "Topic: " [a-z ]{{3,24}} "\\nOption: " ({listed})'
-        said = await self._ask(CHOICE, *CHOICE_EXAMPLES, question, grammar=grammar)
+        said = await self._ask(CHOICE, *CHOICE_EXAMPLES, question, grammar=grammar, deadline=MENU_DEADLINE)
         said = said.rpartition("Option:")[2]
         best, score = max(enumerate(likeness(said, label) for label in labels), key=lambda pair: pair[1])
         return options[best] if score and best < len(options) else None
@@ -103,7 +110,7 @@ class Adviser:
                 fields[name] = value if not self._models.talker_is_local or grounded(value, said) else None
         return met, summary, fields
 
-    async def _ask(self, system: str, *turns: str, grammar: str) -> str:
+    async def _ask(self, system: str, *turns: str, grammar: str, deadline: float = DEADLINE) -> str:
         """The model's reply to alternating turns; empty if it fails."""
         models, call = self._models, self._call
         messages = [Message("assistant" if index % 2 else "user", text) for index, text in enumerate(turns)]
@@ -111,7 +118,7 @@ class Adviser:
         request = Request((Message("system", system), *messages), role, call.id, (), grammar, 100)  # type: ignore[arg-type]
         try:
             async with (
-                asyncio.timeout(DEADLINE),
+                asyncio.timeout(deadline),
                 aclosing((models.reasoner or models.talker).stream(request)) as deltas,
             ):
                 return "".join([delta async for delta in deltas if isinstance(delta, str)]).strip()

@@ -21,15 +21,17 @@ ask: alone, when they want a fact or a decision that you were not given. Your cl
 done: alone, once they have done the errand or cannot do it. You will hang up."""
 # One whole errand. It comes before the real one, so that every call shares the model's cache of it.
 EXAMPLE = (
-    "Errand: Book a car service on Monday morning\nClient: Mia Wong\nFacts: The car is a blue Honda.",
-    "say: I'm calling to book a car service on Monday morning.",
-    "Sure. What name is it under?",
-    "say: Mia Wong.",
+    "Errand: Book a car service on Monday\nClient: Mia Wong\nFacts: The car is a blue Honda. Late is best.",
+    "say: I'm calling to book a car service on Monday.",
+    "Sure. Could I have the name?",
+    "say: It's Mia Wong.",
+    "Is it a Ford or a Honda?",
+    "say: It is a Honda.",
     "And what is the mileage?",
     "ask",
-    "I have Monday at 9 or Tuesday at 2",
-    "say: Monday at 9, please.",
-    "Okay, you're booked for Monday at 9",
+    "I have an early slot or a late one. Which suits?",
+    "say: Late is best, please.",
+    "Okay that's booked for Monday. Anything else?",
     "done",
 )
 LABEL = re.compile(r"\s*(?:say:|(ask|done)(?::|\W*$))", re.IGNORECASE)
@@ -66,13 +68,13 @@ class CallerTalker(Talker):
 
 
 class CallersAnswer(Answer):
-    """The talker's words, or the move that its label stands for. It cannot say a number of its own."""
+    """The talker's words, checked a sentence at a time, or the move that its label stands for."""
 
     def __init__(
-        self, talker: Talker, request: Request, known: str, language: str, move: Callable[[str], Script]
+        self, talker: Talker, request: Request, is_guess: Callable[[str], bool], move: Callable[[str], Script]
     ) -> None:
         super().__init__(talker.model, request)
-        self._known, self._language, self._move_for = known, language, move
+        self._is_guess, self._move_for = is_guess, move
         self._move: Script | None = None
         self._committed = False
 
@@ -82,35 +84,29 @@ class CallersAnswer(Answer):
             self._move.commit()
 
     async def _tokens(self) -> AsyncGenerator[str, None]:
-        held, opened = "", False
+        async with aclosing(self._sentences()) as sentences:
+            async for sentence in sentences:
+                label = None if self.pieces else LABEL.match(sentence)  # a hosted model may forget it
+                if (label and label[1]) or self._is_guess(sentence):
+                    self.label = label[1].lower() if label and label[1] else "ask"
+                    self._move = move = self._move_for(self.label)
+                    self.line, self.hangs_up = move.line, move.hangs_up
+                    if self._committed:
+                        move.commit()
+                    return
+                yield sentence[label.end() :] if label else sentence
+
+    async def _sentences(self) -> AsyncGenerator[str, None]:
+        held = ""
         async with aclosing(super()._tokens()) as tokens:
             async for token in tokens:
-                held += token
-                if not opened:
-                    label = LABEL.match(held) if ":" in held else None
-                    if label and label[1]:
-                        break
-                    if not label and len(held) < len(" done. "):
-                        continue
-                    held, opened = held[label.end() :] if label else held, True  # a model may forget it
-                if not digit_runs(held, self._language):  # from a number on, the rest waits to be checked
-                    yield held
-                    held = ""
-        if not opened and (label := LABEL.match(held)) and label[1]:
-            self._make_move(label[1].lower())
-        elif self._invents(held):
-            self._make_move("ask")
-        else:
-            yield held
+                *whole, held = re.split(r"(?<=[.?!]\s)", held + token)
+                for sentence in whole:
+                    yield sentence
+        yield held
 
-    def _invents(self, text: str) -> bool:
-        known = " ".join(run.digits for run in digit_runs(self._known, self._language))
-        in_words = [run.digits for run in digit_runs(re.sub(r"\d+", "x", text), self._language)]
-        in_figures = [figures.lstrip("0") for figures in re.findall(r"\d+", text)]
-        return any(number not in known for number in in_figures + [n for n in in_words if len(n) > 1])
 
-    def _make_move(self, label: str) -> None:
-        self._move = move = self._move_for(label)
-        self.line, self.hangs_up, self.label = move.line, move.hangs_up, label
-        if self._committed:
-            move.commit()
+def invents_a_number(text: str, known: str, language: str) -> bool:
+    digits = " ".join(run.digits for run in digit_runs(known, language))
+    in_words = [run.digits for run in digit_runs(re.sub(r"\d+", "x", text), language) if len(run.digits) > 1]
+    return any(number.lstrip("0") not in digits for number in [*re.findall(r"\d+", text), *in_words])

@@ -64,33 +64,42 @@ class Cues:
         return self._keyed_options(text) or self._spoken_options(text)
 
     def _keyed_options(self, text: str) -> list[Option]:
-        tokens = re.findall(r"[^\W_]+(?:['’]\w+)?|[.?!,#*]", text)
-        words = ["".join(split_words(token)) or token for token in tokens]
-        keys: list[str] = []
-        between: list[list[str]] = [[]]  # the text before each key, and after the last
-        index = 0
-        while index < len(words):
-            verb = self._lists["press"].start(words[index:])
-            key, size = self._key(words[index + verb :], after_verb=bool(verb))
-            # In "press 1 for sales, 2 for support", only the first key has a verb.
-            listed = keys and between[-1] and self._lists["leads_option"].start(words[index + size :])
-            if key and (verb or (listed and key.isdecimal() and len(key) == 1)):
-                keys.append(key)
-                between.append([])
-                index += verb + size
-            else:
-                between[-1].append(tokens[index])
-                index += 1
-        texts = [re.sub(r" (?=[.?!,])", "", " ".join(part)) for part in between]
+        keys, texts = self._split_at_keys(text)
+        labels_follow = all(map(self._leads, texts[1:]))  # "Press 1 for sales", not "For sales, press 1"
         options, taken = [], False
         for key, before, after in zip(keys, texts, texts[1:], strict=False):
-            earlier = sentences(before.lstrip(".?!, "))[taken:][-1:]
-            later = sentences(after.lstrip(".?!, "))[:1]
-            leads = bool(self._lists["leads_option"].start(split_words(after)))
-            was_led = any(self._lists["leads_option"].start(split_words(part)) for part in earlier)
-            taken = bool(later) and (not earlier or (leads and not was_led and after[0] not in ".?!,"))
-            options.append(Option("".join(later if taken else earlier).strip(".?!, ") or key, key))
+            earlier = "".join(sentences(before.lstrip(".?!, "))[taken:][-1:])
+            runs_on = self._leads(after) and after[0] not in ".?!,"
+            taken = (labels_follow and runs_on) or (not self._leads(earlier) and (labels_follow or runs_on))
+            label = sentences(after.lstrip(".?!, "))[0] if taken else earlier
+            options.append(Option(label.strip(".?!, ") or key, key))
         return options
+
+    def _leads(self, text: str) -> bool:
+        return bool(self._lists["leads_option"].start(split_words(text)))
+
+    def _split_at_keys(self, text: str) -> tuple[list[str], list[str]]:
+        """The keys, and the text before each and after the last."""
+        if not self.has("press", text):
+            return [], [text]
+        tokens = re.findall(r"[^\W_]+(?:['’]\w+)?|[.?!,#*]", text)
+        words = ["".join(split_words(token)) or token for token in tokens]
+        keys, texts, index = [], [""], 0
+        while index < len(words):
+            if verb := self._lists["press"].start(words[index:]):
+                verb += words[index + verb : index + verb + 1] in (["."], [","])  # ASR heard a pause
+            key, size = self._key(words[index + verb :], after_verb=bool(verb))
+            # The verb may be lost to ASR, or left out, as in "press 1 for sales, 2 for support".
+            following = " ".join(words[index + size : index + size + 1])
+            alone = texts[-1].endswith(".") and following in ("", ".")
+            if key and (verb or (len(key) == 1 and (alone or (keys and self._leads(following))))):
+                keys.append(key)
+                texts.append("")
+                index += verb + size
+            else:
+                texts[-1] += tokens[index] if tokens[index] in ".?!," else f" {tokens[index]}"
+                index += 1
+        return keys, texts
 
     def _key(self, words: list[str], *, after_verb: bool) -> tuple[str, int]:
         """The key that the words begin with, and how many of them name it."""

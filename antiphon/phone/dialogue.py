@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from antiphon.events import Notice, ReplyRequested
 from antiphon.phone.brief import Brief
-from antiphon.phone.caller_talk import CallersAnswer, CallerTalker
+from antiphon.phone.caller_talk import CallersAnswer, CallerTalker, invents_a_number
 from antiphon.phone.navigator import TICK, Navigator
 from antiphon.phone.owner import Owner, OwnersAnswer
 from antiphon.pipeline.call import Call
@@ -163,11 +163,16 @@ class Dialogue(Conversation):
         if self._models.talker_is_local:  # a small model would hang up on a question
             may_end = not self._owner.question and ("?" not in text or self._cues.has("anything_else", text))
             moves = ' | "done"' * may_end + ' | "ask"' * ("?" in text or self._cues.has("wants", text))
-            request = replace(request, grammar=r'root ::= "say: " [^\n.?!]+ [.?!]' + moves)
+            request = replace(
+                request, grammar=r'root ::= "say: " ([^\n.?!] | "Dr." | "Mr." | "Ms." | "St.")+ [.?!]' + moves
+            )
         known = " ".join([self._brief.facts, *(item.text for item in self.history.items), text])
-        return CallersAnswer(
-            self.talker, request, known, self._language, lambda label: self._move(label, text)
-        )
+
+        def is_guess(sentence: str) -> bool:
+            gives_up = self._models.talker_is_local and "?" in text and self._cues.has("ignorance", sentence)
+            return gives_up or invents_a_number(sentence, known, self._language)
+
+        return CallersAnswer(self.talker, request, is_guess, lambda label: self._move(label, text))
 
     def _move(self, label: str, text: str) -> Script:
         brief = self._brief

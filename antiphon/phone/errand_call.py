@@ -96,10 +96,7 @@ class ErrandCall:
         outcome, summary = ENDINGS.get(reason, (end.outcome, end.detail))
         if outcome == "completed" and dialogue and dialogue.navigator.answerer == "voicemail":
             outcome, summary = ENDINGS["message_cut"]
-        transcript = [
-            ("agent" if who == "agent" else "them", call.secrets.mask(text))
-            for who, text in call.info.transcript
-        ]
+        transcript = [("agent" if who == "agent" else "them", text) for who, text in call.info.transcript]
         met, fields = False, dict.fromkeys(self._errand.fields)
         if dialogue and dialogue.reached_a_person and outcome != "voicemail":
             met, written, fields = await self._brief.adviser.report(self._errand, transcript)

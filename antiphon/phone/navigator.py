@@ -5,6 +5,7 @@ once enough silence has followed them.
 """
 
 import asyncio
+import re
 from collections.abc import Callable
 
 from antiphon.errors import AntiphonError
@@ -54,7 +55,8 @@ class Navigator:
 
     @property
     def words(self) -> str:
-        return " ".join(turn.text for turn in self.turns.values())
+        """A pause after a key ends its option, though ASR may write no full stop."""
+        return " ".join(re.sub(r"(?<=\d)$", ".", turn.text) for turn in self.turns.values())
 
     def takes(self, text: str) -> bool:
         """Whether a turn is a machine's. Once a person is there, that takes more: they may say anything."""

@@ -3,6 +3,8 @@
 import asyncio
 import re
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 from fakes import Model, Phone, fake_models
@@ -70,6 +72,7 @@ class FarEnd(Phone):
         self.line = FakeLine(lambda frame: self.frames.append((self.now, level_db(frame))))
         self.call = call_on(self.line, {})
         self.call.subscribe(self.events.append)
+        self.session = SimpleNamespace(hear=self.line.on_audio)
 
     @property
     def judged(self):
@@ -108,8 +111,7 @@ class DeafToMusic:
 
 @asynccontextmanager
 async def calling(model=None, errand=ERRAND, *, answered=True, **settings):
-    models = fake_models(model or thinker())
-    models = type(models)(**vars(models) | {"detector": DeafToMusic})
+    models = replace(fake_models(model or thinker()), detector=DeafToMusic)
     switchboard = Switchboard(
         Agent(greeting="Welcome!"), Settings(owner="Ada", **settings), lambda call: None
     )

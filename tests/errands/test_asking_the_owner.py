@@ -80,7 +80,7 @@ async def test_a_code_is_relayed_exactly_and_shows_nowhere(caplog):
     assert report.transcript[:2] == (("them", "Hello?"), ("agent", INTRODUCTION))
     texts = [getattr(event, name, "") for event in them.events for name in ("text", "heard", "unheard")]
     texts += [text for _, text in (*report.transcript, *them.call.info.transcript)] + [caplog.text]
-    texts += [message.content for request in model.requests for message in request.messages[11:]]
+    texts += [message.content for request in model.requests for message in request.messages[1:]]
     assert not re.findall(r"\d|zero|four|eight|nine|seven", " ".join(texts).replace(ERRAND.context, ""))
 
 
@@ -118,7 +118,7 @@ async def test_no_answer_is_handled_politely():
 async def test_what_the_agent_does_not_know_goes_to_the_owner(talk):
     async with calling(thinker(talk)) as them:
         await them.exchange("Hello?")
-        assert (await them.exchange("What is the policy number?")).removeprefix("It is").strip() == ASKING
+        assert (await them.exchange("What is the policy number?")) == ASKING
         assert (them.errand.question.text, them.errand.question.secret) == (
             "What is the policy number?",
             False,

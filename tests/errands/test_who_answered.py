@@ -189,6 +189,12 @@ async def test_a_person_may_use_a_machines_words():
             {"1": "to mute", "2": "to lock", "8": "to exit"},
         ),
         ("en", "for sales press 1 for help press 2", {"1": "for sales", "2": "for help"}),
+        (
+            "en",
+            "for sales. 1. Foot jobs. press 2. for help. Press. 3.",
+            {"1": "for sales", "2": "Foot jobs", "3": "for help"},
+        ),
+        ("en", "Press 1 for sales. For all else, press 0.", {"1": "for sales", "0": "For all else"}),
         ("es", "Para citas, marque uno. Para pagos, pulse 2.", {"1": "Para citas", "2": "Para pagos"}),
         ("en", "We have 2 to 4 free on Friday.", {}),
     ],

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import httpx
 import pytest
 from fakes import Model, phone
+from fastapi import FastAPI
 from scripted import ACK, Diary, call, calling, following, hear, news, shown, statuses
 
 from antiphon import ToolContext, date_and_time, end_call, set_timer, tool
@@ -17,7 +18,8 @@ from antiphon.events import Notice
 from antiphon.models.protocols import ModelError
 from antiphon.reasoning.agenda import MOST_OWED
 from antiphon.reasoning.backstage import MOST_NEWS
-from antiphon.server.app import create_app
+from antiphon.server.app import REFUSALS
+from antiphon.server.switchboard_routes import switchboard_routes
 
 pytestmark = pytest.mark.looptime(noop_cycles=0)
 
@@ -30,7 +32,8 @@ def send(caller, content="Results are in.", handling=None):
 
 @asynccontextmanager
 async def route(caller):
-    app = create_app(SimpleNamespace(calls={"live": caller.call}))
+    app = FastAPI(exception_handlers=REFUSALS)
+    app.include_router(switchboard_routes(SimpleNamespace(calls={"live": caller.call})))
     async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1") as client:
         yield lambda call_id="live", **request: client.post(f"/v1/calls/{call_id}/events", **request)
 
