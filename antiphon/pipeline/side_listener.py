@@ -11,11 +11,14 @@ import numpy as np
 
 from antiphon import events
 from antiphon.pipeline.call import Call
+from antiphon.pipeline.voice_gate import TAIL_DB
 from antiphon.voice.audio import FRAME_SECONDS, RATE, Audio, level_db
 from antiphon.voice.joins import AUDIBLE
 
 QUIET_DB = -50
 BETWEEN_WORDS, BETWEEN_TURNS = 0.3, 2.0  # the caller's silences that end a stretch of voice, and a turn
+STEP = RATE // 100
+RELEASE, ABOVE_NOISE_DB = 0.35, 12  # how late and how loud a last consonant is
 
 
 def onset(frame: Audio) -> float | None:
@@ -27,6 +30,7 @@ class SideListener:
     def __init__(self, call: Call) -> None:
         self._call = call
         self._voice: deque[tuple[float, float]] = deque(maxlen=200)  # the last may end at infinity
+        self._levels: deque[tuple[float, float]] = deque(maxlen=1200)  # the caller's, with their times
         self._caller_began: float | None = None  # of a turn that has not been reported
         self._unanswered: float | None = None  # the caller's last sound, or when they typed
         self._agent_began: float | None = None
@@ -36,7 +40,10 @@ class SideListener:
         call.subscribe(self._read)
 
     def heard(self, audio: Audio) -> None:
-        pass
+        now = self._call.clock()
+        for start in range(max(len(audio) - RATE, 0), len(audio), STEP):
+            after = max(len(audio) - start - STEP, 0)
+            self._levels.append((now - after / RATE, level_db(audio[start : start + STEP])))
 
     def played(self, frame: Audio) -> None:
         at = max(self._played_until, self._call.clock())
@@ -75,8 +82,18 @@ class SideListener:
         since, until = self._unanswered, self._agent_began
         if since is not None and until is not None and since <= until:
             self._unanswered = None
+            if self._voice and self._voice[-1][1] == since:
+                since = self._last_sound(since, until)
+                self._voice[-1] = (self._voice[-1][0], since)
             self._close_turn()
             self._report("gap", since, until)
+
+    def _last_sound(self, paused: float, until: float) -> float:
+        """The VAD ends "milk" before its "k", which would add 150 ms to the gap."""
+        around = [(at, level) for at, level in self._levels if paused - 2 < at <= min(paused + 1, until)]
+        levels = sorted(level for _, level in around) or [0]
+        loud = max(levels[-1] - TAIL_DB, levels[len(levels) // 10] + ABOVE_NOISE_DB)
+        return max([paused, *(at for at, level in around if at < paused + RELEASE and level > loud)])
 
     def _close_turn(self) -> None:
         began, self._caller_began = self._caller_began, None

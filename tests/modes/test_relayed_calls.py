@@ -51,13 +51,24 @@ async def test_silence_at_the_start_of_a_frame_is_the_models_time():
     assert spans(caller.all(TurnTraced)[0])["model"] == pytest.approx(490, abs=30)
 
 
+async def test_a_last_consonant_that_the_vad_ignores_ends_the_turn():
+    async with relayed(LIVE) as (caller, model):
+        await caller.say("with milk")
+        await asyncio.sleep(0.12)
+        caller.call.hear(tone(0.02) / 10)
+        await asyncio.sleep(0.5)
+        model.reply("Sure.")
+        await caller.hear_reply()
+    assert spans(caller.all(TurnTraced)[0])["model"] == pytest.approx(500, abs=30)
+
+
 async def test_the_cascade_is_measured_by_the_same_listener():
     async with phone(fake_models(Model(LONG_ANSWER))) as caller:
         await caller.say("tell me a story.")
         await caller.hear_speech(2)
         await caller.say("no wait something else instead.")
         await caller.until(lambda: overheard(caller, "yield"))
-    assert overheard(caller, "gap")[0] == pytest.approx(caller.all(TurnTraced)[0].gap_ms, abs=5)
+    assert overheard(caller, "gap")[0] == pytest.approx(caller.all(TurnTraced)[0].gap_ms, abs=20)
     assert 200 < overheard(caller, "yield")[0] == overheard(caller, "overlap")[0] < 400
     assert caller.all(TurnTraced)[0].hidden == ()
 

@@ -49,7 +49,7 @@ async def test_its_function_call_gets_our_consent_and_its_history_is_truncated(c
         await caller.until(lambda: "Book Friday?" in caller.replies)
         assert not booked
         caller.type("Yes.")
-        await caller.until(lambda: any("Sentence" in getattr(event, "text", "") for event in caller.events))
+        await caller.until(lambda: any("here" in getattr(event, "text", "") for event in caller.events))
         caller.type("Enough.")
         await caller.until(lambda: caller.replies[-1] == "Fine.")
     assert booked == ["Friday"] and caller.all(TurnTraced)

@@ -12,7 +12,6 @@ from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import Bench
 from antiphon.bench.links import WebSocketLink
 from antiphon.bench.report import Figure, Result, Row, column, difference, ms, percentile, where
-from antiphon.bench.scenarios.reply import ending_abruptly
 from antiphon.bench.scenarios.turn import stage_ms
 from antiphon.bench.upstream import decoded, encoded
 from antiphon.voice.audio import Audio
@@ -44,7 +43,7 @@ class LiveLink(WebSocketLink):
 
 async def relay(bench: Bench) -> Result:
     bench.needs_own_servers()
-    clips = [ending_abruptly(clip) for clip in synthetic.corpus("request", bench.options.clips or 10)]
+    clips = synthetic.corpus("request", bench.options.clips or 10)
     systems = [modes.in_mode(mode, bench.system(f"{mode}_relay"), stand_in=True) for mode in modes.DELAYS]
     omni, duplex, direct = await bench.servers(*systems, modes.STAND_IN)
     servers = [

@@ -20,7 +20,7 @@ from antiphon.voice.audio import Audio
 
 log = logging.getLogger(__name__)
 
-HIDDEN = ("asr", "first_token", "first_phrase", "tts")
+HIDDEN = ("asr", "turn_score", "queue", "first_token", "first_phrase", "tts")
 BETWEEN_FAILURES = 60.0  # a model that fails twice in this time is given up
 
 
