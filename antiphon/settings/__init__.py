@@ -71,7 +71,7 @@ class Settings(
     partials: bool = True
     early_final: bool = True
     prefill: bool = True
-    drafts: NonNegativeInt = 3
+    drafts: NonNegativeInt = 8
     early_phrase: bool = True
     scheduler: bool = True
 
