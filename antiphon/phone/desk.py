@@ -10,7 +10,7 @@ from antiphon import events
 from antiphon.errors import AntiphonError
 from antiphon.phone.destinations import destination
 from antiphon.phone.errand_call import ErrandCall
-from antiphon.phone.lines import Keypad, call_on
+from antiphon.phone.lines import LAST_WORD, Keypad, call_on, hang_up_when_over
 from antiphon.phone.placed import Conflict
 from antiphon.phone.progress import Progress
 from antiphon.pipeline.call import Call
@@ -20,7 +20,6 @@ from antiphon.transport.line import Line
 log = logging.getLogger(__name__)
 
 TO_FINISH_SPEAKING = 20
-TO_PLAY_OUT = 0.4  # the end of the last word is still on its way
 
 
 @dataclass
@@ -72,8 +71,7 @@ class Desk:
                 self.follow(call, line)
                 async with self._switchboard.answer(call):
                     call.tasks.create_task(Keypad(call).run())
-                    await call.ended.wait()
-                    await line.hang_up()  # before the tools and `on_end`, which may take a while
+                    await hang_up_when_over(call, line)  # before the tools and `on_end`, which may be slow
             except AntiphonError as error:
                 log.warning("An incoming call was dropped: %s", error)
             finally:
@@ -93,14 +91,14 @@ class Desk:
             raise Conflict("Only a telephone call can be transferred")
         if not (number := to or settings.transfer_to):
             raise AntiphonError("Name a number to transfer to, or set transfer_to")
-        target = destination(number, settings, by_hand=by_hand or not to)
+        target = await asyncio.to_thread(destination, number, settings, by_hand=by_hand or not to)
         with _as_conflict():
             if live.errand:
                 return await live.errand.transfer(target)
             with suppress(TimeoutError):
                 async with asyncio.timeout(TO_FINISH_SPEAKING):
                     while await live.quiet.wait():
-                        await asyncio.sleep(TO_PLAY_OUT)
+                        await asyncio.sleep(LAST_WORD)
                         if live.quiet.is_set():
                             break
             await live.line.transfer(target)

@@ -12,6 +12,7 @@ from antiphon.voice.audio import Audio
 
 KEY_PAUSE = 2.5
 MOST_KEYS = 64
+LAST_WORD = 0.4  # seconds for our last sound to cross the line
 
 
 def call_on(line: Line, parameters: Mapping[str, str], call_id: str | None = None) -> Call:
@@ -31,6 +32,13 @@ def call_on(line: Line, parameters: Mapping[str, str], call_id: str | None = Non
     line.watchers.append(watch)
     watch(line.state)
     return call
+
+
+async def hang_up_when_over(call: Call, line: Line) -> None:
+    """A hang-up would overtake the end of the goodbye, which is still in the other side's buffers."""
+    await call.ended.wait()
+    await asyncio.sleep(LAST_WORD * line.answered)
+    await line.hang_up()
 
 
 class Keypad:

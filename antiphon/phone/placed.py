@@ -62,6 +62,7 @@ placed_calls = sql.Table(
     sql.Column("fingerprint", sql.String, nullable=False),
     sql.Column("request", sql.JSON, nullable=False),
     sql.Column("by_hand", sql.Boolean, nullable=False),
+    sql.Column("reserved", sql.Boolean, nullable=False),  # for the process that placed it, while that lives
     sql.Column("status", sql.String, nullable=False, index=True),
     sql.Column("attempts", sql.Integer, nullable=False),
     sql.Column("due", sql.Double, nullable=False),
@@ -83,8 +84,8 @@ def forget(database: sql.Connection, call_id: str) -> bool:
 
 
 def is_late(row: sql.Row[Any], settings: Settings) -> bool:
-    """Nobody wants a call that was set for nine o'clock made in the night."""
-    return bool(row.request["at"] and time() - row.due > settings.late_limit)
+    """Nobody wants a call made in the night that was set for nine o'clock, or left by a closed terminal."""
+    return bool((row.request["at"] or row.reserved) and time() - row.due > settings.late_limit)
 
 
 def ending(row: sql.Row[Any], report: Report) -> Description:
@@ -126,6 +127,7 @@ class PlacedCalls:
             fingerprint=fingerprint,
             request=request,
             by_hand=by_hand,
+            reserved=self._settings.only_own_calls,
             status="scheduled",
             attempts=0,
             due=order.at.timestamp() if order.at else time(),
@@ -157,7 +159,8 @@ class PlacedCalls:
     def due(self, among: Collection[str] | None) -> list[str]:
         """The calls that have been due for longest."""
         query = sql.select(column.id).where(IS_WAITING, column.due <= time()).order_by(column.due)
-        query = query if among is None else query.where(column.id.in_(among))
+        is_free = ~column.reserved | (column.due < time() - LEASE)
+        query = query.where(is_free if among is None else column.id.in_(among))
         return [row.id for row in self._rows(query.limit(self._settings.max_outbound_calls))]
 
     def claim(self, call_id: str) -> sql.Row[Any] | None:
@@ -165,8 +168,9 @@ class PlacedCalls:
         return next(iter(self._change(is_ours, "dialling", attempts=column.attempts + 1)), None)
 
     def renew(self, statuses: Mapping[str, str]) -> None:
+        """Only `finish` ends a call, so that none is ever found ended with no result."""
         for call_id, status in statuses.items():
-            self._change(IS_LIVE & (column.id == call_id), status)
+            self._change(IS_LIVE & (column.id == call_id), "summing_up" if status == "ended" else status)
 
     def retry(self, row: sql.Row[Any]) -> Description | None:
         due = time() + row.request["retry_after"]

@@ -77,11 +77,14 @@ async def initiate_phone_call(
 
 async def _result(dialler: "Dialler", call_id: str, context: ToolContext) -> dict[str, Any]:
     while True:
+        update = None
         async for update in dialler.updates(call_id):
             if update["type"] == "ended":
                 return update
             if update["type"] in ("ringing", "connected", "on_hold", "needs_input"):
                 context.progress(None, update.get("text") or update["type"].replace("_", " "))
+        if not update:  # it was deleted while it waited
+            raise ToolError("The call did not go through: cancelled.")
         await asyncio.sleep(1)  # another worker has it
 
 

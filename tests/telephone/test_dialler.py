@@ -177,6 +177,28 @@ async def test_a_process_for_one_call_takes_no_others(tmp_path, carrier, wall):
         assert [line.remote for line in carrier.lines] == ["+15557654321"] and not carrier.ring()
 
 
+async def test_a_server_leaves_such_a_processs_calls_alone_while_it_lives(tmp_path, carrier, wall):
+    async with worker(tmp_path) as server:
+        async with worker(tmp_path, only_own_calls=True) as terminal:
+            kept, left = [await place(terminal, at=wall.later(delay)) for delay in (60, 70)]
+            wall.now += 61
+            assert not server.placed.due(None)
+            await until(lambda: kept in terminal.desk.live)
+        wall.now += 10 + placed.LEASE
+        await until(lambda: left in server.desk.live)
+
+
+async def test_a_retry_that_a_closed_terminal_left_is_not_dialled_next_day(tmp_path, carrier, wall):
+    carrier.endings = [BUSY]
+    async with worker(tmp_path, only_own_calls=True) as terminal:
+        call_id = await place(terminal, retries=1)
+        await until(lambda: status(terminal, call_id) == "scheduled")
+    wall.now += 86_400
+    async with worker(tmp_path) as server:
+        assert (await result(server, call_id))["reason"] == "too_late"
+    assert len(carrier.lines) == 1
+
+
 async def test_a_result_waits_for_a_lost_database_and_its_owner_does_not(tmp_path, carrier, monkeypatch):
     def away(statement):
         raise OperationalError("", None, OSError("away"))
@@ -190,6 +212,20 @@ async def test_a_result_waits_for_a_lost_database_and_its_owner_does_not(tmp_pat
             carrier.lines[0].finish(BUSY)
             assert (await result(dialler, call_id))["outcome"] == "busy"
         await until(lambda: status(dialler, call_id) == "ended")
+
+
+async def test_a_call_is_never_stored_as_ended_without_its_result(tmp_path, carrier, monkeypatch):
+    def away(*arguments):
+        raise OperationalError("", None, OSError("away"))
+
+    async with worker(tmp_path) as dialler:
+        carrier.endings = [BUSY]
+        with monkeypatch.context() as patch:
+            patch.setattr(dialler.placed, "finish", away)
+            call_id = await place(dialler)
+            await asyncio.sleep(5)
+            assert status(dialler, call_id) == "summing_up"
+        await until(lambda: dialler.placed.describe(call_id).get("outcome") == "busy")
 
 
 async def test_a_late_reader_gets_the_open_question_and_a_slow_one_is_dropped(tmp_path, carrier):
@@ -237,6 +273,15 @@ async def test_an_incoming_call_reaches_the_agent_with_its_number_and_its_keys(t
         line.finish(THEY_HUNG_UP)
         await until(lambda: not dialler.switchboard.admitted)
         assert not dialler.desk.live
+
+
+async def test_a_goodbye_has_crossed_the_line_before_the_hang_up(tmp_path, carrier):
+    async with worker(tmp_path, fake_models(), max_call_seconds=5) as dialler:
+        line, events = await answered(dialler, carrier)
+        await hear(events, "time limit")
+        said = asyncio.get_running_loop().time()
+        await line.ended.wait()
+        assert 0.3 < asyncio.get_running_loop().time() - said < 1
 
 
 def using(tool, arguments="{}"):
@@ -292,6 +337,16 @@ async def test_the_tools_call_outlives_the_caller_but_can_be_cancelled(tmp_path,
         line.finish(THEY_HUNG_UP) if leaves else line.say("Cancel that.")
         await until(lambda: dialler.switchboard.admitted == 1)
         assert bool(carrier.lines[0].end) != leaves
+
+
+async def test_the_tool_stops_waiting_for_a_call_that_has_been_deleted(tmp_path, carrier):
+    async with worker(tmp_path, *using(initiate_phone_call, CALL_THEM), max_calls=1) as dialler:
+        line, events = await answered(dialler, carrier)
+        await agree_to_call(line, events)
+        [waiting] = await until(dialler.placed.unfinished)
+        with dialler.placed._engine.begin() as database:
+            assert placed.forget(database, waiting["id"])
+        await hear(events, "did not go through: cancelled")
 
 
 async def test_the_tool_calls_nobody_unless_that_is_allowed(tmp_path, carrier):

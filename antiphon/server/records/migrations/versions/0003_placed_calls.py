@@ -15,6 +15,7 @@ def upgrade() -> None:
         sql.Column("fingerprint", sql.String, nullable=False),
         sql.Column("request", sql.JSON, nullable=False),
         sql.Column("by_hand", sql.Boolean, nullable=False),
+        sql.Column("reserved", sql.Boolean, nullable=False),
         sql.Column("status", sql.String, nullable=False, index=True),
         sql.Column("attempts", sql.Integer, nullable=False),
         sql.Column("due", sql.Double, nullable=False),
