@@ -4,10 +4,12 @@ import asyncio
 import base64
 import hashlib
 from contextlib import asynccontextmanager
+from unittest.mock import AsyncMock
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from fake_carrier import errand_models
 from fakes import WORD
 from line_support import Ear, carrier_with, connected, ending, play, until
 from sip_peers import free_port, seconds_of, tone
@@ -16,7 +18,7 @@ from twilio_mock import PUBLIC, TOKEN, signature, twilio_and_server
 from antiphon import Agent
 from antiphon.errors import AntiphonError
 from antiphon.events import ReplyEnded, ReplyRequested, Typed, WordPlayed
-from antiphon.voice.audio import RATE
+from antiphon.voice.audio import RATE, silence
 
 VOICE = f"{PUBLIC}/twilio/voice"
 CALLER = {"CallSid": "CA1", "From": "+12025550123"}
@@ -53,6 +55,26 @@ async def test_an_outbound_call_with_audio_and_keys_both_ways():
         assert (await twilio.next_request())["Status"] == "completed"
         assert await ending(ear.line) == ("completed", "we_hung_up", None)
         assert ear.states == ["ringing", "connected", "ended"]
+
+
+async def test_a_placed_call_goes_out_by_twilio_and_comes_back_with_its_result():
+    models = errand_models()
+    models.asr.transcribe = AsyncMock(return_value="Hello?")  # the fake words do not survive G.711
+    async with twilio_and_server(models, allowed_destinations="+1202*") as twilio:
+        http = twilio.server.http
+        placed = await http.post("/v1/calls", json={"to": "(202) 555-0123", "goal": "<Hangup/> Move it"})
+        order = await twilio.next_request()
+        assert order["To"] == "+12025550123" and "Hangup" not in order["Twiml"]
+        async with twilio.stream(order["Twiml"]) as stream, asyncio.timeout(60):
+            await stream.say(tone(330, 0.5) + tone(990, 0.5))  # one pitch would be taken for ringing
+            while not stream.events("mark"):
+                await stream.say(silence(0.1))
+                await asyncio.sleep(0.1)
+            await stream.send("stop")
+            await http.get(f"{placed.headers['location']}/events")
+        result = (await http.get(placed.headers["location"])).json()
+    assert (result["outcome"], result["reason"], result["goal_met"]) == ("completed", "they_hung_up", True)
+    assert result["transcript"][0] == {"speaker": "them", "text": "Hello?"} and stream.heard().any()
 
 
 async def test_what_was_heard_follows_the_marks_and_not_those_returned_by_a_clear():
