@@ -9,10 +9,11 @@ import json
 import math
 import sys
 import time
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 import numpy as np
-from websockets.asyncio.server import ServerConnection, serve
+from websockets.asyncio.server import Server, ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
@@ -157,7 +158,7 @@ def decoded(audio: str) -> Audio:
     return from_pcm16(base64.b64decode(audio))
 
 
-def serving(port: int, answers: dict[str, Audio]) -> serve:
+def serving(port: int, answers: dict[str, Audio]) -> AbstractAsyncContextManager[Server]:
     def ready(socket: ServerConnection, request: Request) -> Response | None:
         return socket.respond(200, "") if request.path == "/readyz" else None
 
