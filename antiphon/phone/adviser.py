@@ -66,7 +66,8 @@ class Adviser:
         said = await self._ask(f'{PURPOSE} Begin with "{lead}".', *examples, goal, grammar=grammar)
         rest = said.removeprefix(lead)
         if rest != said and said.endswith(".") and grounded(rest, f"{goal} their whether about"):
-            return without_markers(said)
+            # A small model turns the owner's "my" into "your".
+            return without_markers(said if "your" in split_words(goal) else said.replace(" your ", " their "))
         return self.plain_purpose(goal)
 
     async def choose(self, options: list[Option], need: str) -> Option | None:
