@@ -63,6 +63,8 @@ class Cut:
 
 def caption(text: str) -> Clip:
     """The next of its words, from a model that does not say when they are spoken."""
+    if not isinstance(text, str):  # it would fail later, in playout, and take the call with it
+        raise TypeError("a caption must be text")
     return Clip(silence(0), (Word(text, 0),))
 
 

@@ -13,6 +13,11 @@ WIDE = r"\u3040-\u9fff\uac00-\ud7af"  # Chinese, Japanese and Korean: a syllable
 WORD = re.compile(rf"\s*(?:[{WIDE}]|[^\s{WIDE}]+(?=[\s{WIDE}]))")
 
 
+def seconds_to_say(text: str) -> float:
+    """A wide character's three bytes take about as long as its syllable."""
+    return len(text.encode(errors="replace")) / LETTERS_PER_SECOND
+
+
 class OwnVoice:
     def __init__(self, pieces: list[str]) -> None:
         """`pieces` is the text, which grows ahead of the sound."""
@@ -27,7 +32,7 @@ class OwnVoice:
         while self._next_at < self.seconds and (word := WORD.match(text, self._placed)):
             words.append(Word(word[0], max(0, self._next_at - start)))
             self._placed = word.end()
-            self._next_at += len(word[0].encode()) / LETTERS_PER_SECOND
+            self._next_at += seconds_to_say(word[0])
         return Clip(audio, tuple(words))
 
     def rest(self) -> Clip:

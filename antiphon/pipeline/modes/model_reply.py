@@ -6,13 +6,13 @@ import numpy as np
 
 from antiphon.events import ReplyEnded, ReplyStarted, new_id
 from antiphon.pipeline.call import Call
+from antiphon.pipeline.own_voice import seconds_to_say
 from antiphon.pipeline.side_listener import onset
 from antiphon.reasoning.agenda import Remark
 from antiphon.voice.audio import FRAME, FRAME_SECONDS, silence
 from antiphon.voice.playout import Track
 from antiphon.voice.speech import Clip, Word
 
-CHARACTERS_A_SECOND = 16  # places the words of a model that does not time them
 OVER_AFTER = 0.7  # the silence that ends a reply in an endless stream
 BEHIND, SHORTEST_PAUSE = 0.3, 0.2  # with this much unplayed, an endless stream's pauses shrink to this
 LONGEST_LAG, LONGEST_REPLY = 10.0, 300.0  # unplayed audio beyond these is dropped
@@ -88,4 +88,4 @@ class ModelReply:
         while self._words and self._words_until < received:
             text = self._words.popleft()
             self.track.add(Clip(silence(0), (Word(text, self._words_until - received),)))
-            self._words_until += len(text) / CHARACTERS_A_SECOND
+            self._words_until += seconds_to_say(text)

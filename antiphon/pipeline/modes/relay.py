@@ -60,7 +60,7 @@ class Relay:
 
     async def run(self) -> None:
         """Raises if the model fails or stalls."""
-        self._owe(self._call.clock())
+        self._owed_since = self._call.clock()
         try:
             async with self._tasks:
                 self._tasks.create_task(self._turns.listener.run())
@@ -198,7 +198,7 @@ class Relay:
     def _commit(self, heard: OpenTurn, turn: Turn, now: float) -> None:
         publish, mouth = self._call.publish, self._mouth
         if heard.plain and not (heard.noticed or self._abilities.owns_turns):
-            self._owe(turn.last_sound)
+            self._owe(self._owed_since or turn.last_sound)  # a second "hello?" buys it no more time
         over_the_agent = mouth.playing and not (heard.noticed or heard.answered)
         if turn.text and not (over_the_agent and self._lexicon.is_backchannel(turn.text)):
             self._opening, self._checked_in = None, False
@@ -248,8 +248,9 @@ class Relay:
                 mouth.say(Script(lines[line], hangs_up=line == "goodbye"))
 
     def _owe(self, since: float | None) -> None:
-        self._owed_since = since
-        self._held_the_line &= since is not None
+        if self.connected:  # until then, the handshake's deadline stands
+            self._owed_since = since
+            self._held_the_line &= since is not None
 
     def _unanswered(self) -> None:
         """The model has said nothing. If it had something to pass on, our own voice does that."""
@@ -279,7 +280,8 @@ class Relay:
             raise TimeoutError
         elif waited > settings.holding_after and not (self._held_the_line or self._mouth.playing):
             self._held_the_line = True
-            self._mouth.say(Script(self._lexicon.lines["holding"], "aside"))
+            # A remark is no answer, so the turn can still be handed off.
+            self._mouth.say(Remark(self._lexicon.lines["holding"], "aside"))
 
     def _show_floor(self) -> None:
         speaking, listening = self._mouth.playing is not None, self._turns.open is not None
