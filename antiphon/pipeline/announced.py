@@ -2,15 +2,16 @@
 
 import asyncio
 from collections import deque
+from contextlib import suppress
 
 from antiphon.errors import AntiphonError
-from antiphon.events import Event, Tick
+from antiphon.events import Event, Notice, Tick
 from antiphon.pipeline import last_words
 from antiphon.pipeline.call import Call, Mode
 from antiphon.pipeline.cast import Cast
 from antiphon.voice.audio import Audio
 
-MOST_HELD = 500
+MOST_HELD, MOST_NOTICES = 20_000, 32  # a client may send a whole recording, in frames
 
 
 class Announced:
@@ -19,24 +20,27 @@ class Announced:
     def __init__(self, call: Call, cast: Cast, mode: Mode) -> None:
         self._call, self._cast, self._mode = call, cast, mode
         self.obeys = mode.obeys
-        self._audio: deque[Audio] = deque(maxlen=MOST_HELD)
-        self._events: deque[Event] = deque(maxlen=MOST_HELD)
+        self._held: deque[Audio | Event] = deque(maxlen=MOST_HELD)  # in order: a commit follows its audio
         self._told = False
 
     def hear(self, audio: Audio) -> None:
         if self._told:
             self._mode.hear(audio)
         else:
-            self._audio.append(audio)
+            self._held.append(audio)
 
     def handle(self, event: Event) -> None:
         if getattr(event, "reply", None) != last_words.REPLY:
-            self._events.append(event)
-        while self._told and self._events:
-            self._mode.handle(self._events.popleft())
+            self._held.append(event)
+        while self._told and self._held:
+            if isinstance(held := self._held.popleft(), Event):
+                self._mode.handle(held)
+            else:
+                with suppress(AntiphonError):  # a full backlog
+                    self._mode.hear(held)
 
     def check_room(self) -> None:
-        if len(self._events) == MOST_HELD:
+        if sum(isinstance(held, Notice) for held in self._held) >= MOST_NOTICES:
             raise AntiphonError("Too many events are waiting for the call to begin")
         self._mode.check_room()
 
@@ -52,5 +56,3 @@ class Announced:
     def _catch_up(self) -> None:
         self._told = True
         self._call.publish(Tick(self._call.clock()))  # a mode handles events only inside `publish`
-        while self._audio:
-            self._mode.hear(self._audio.popleft())

@@ -32,9 +32,6 @@ from antiphon.voice.playout import Track
 
 
 class Cascade:
-    owns_turns = False
-    can_truncate = True
-    takes_results = True
     obeys: Collection[type[Event]] = commands.NAMES.keys()
 
     def __init__(self, call: Call, cast: Cast, conversation: Conversation | None = None) -> None:
@@ -224,6 +221,8 @@ class Cascade:
             self._call.publish(StagesHidden(self._call.clock(), ("asr",) * self._floor.by_ear + inside))
         self._reply.commit(drafted=drafted, holding_after=self._settings.holding_after)
         self._conversation.begin(self._reply.script)
+        if self._floor.caller_speaking:  # they went on before a yes was transcribed
+            self._conversation.caller_stirred()
 
     def _end_reply(self, *, whole: bool) -> None:
         reply, self._reply = self._reply, None

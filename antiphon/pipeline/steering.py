@@ -22,11 +22,11 @@ class Steering:
                 conversation.history.place(Item("caller", "", item_id), before)
                 conversation.add_turn(item_id, Turn(text, at, at, typed=True))
             case commands.ItemAdded(_, item, before):
-                conversation.history.place(item, before)
+                conversation.add_item(item, before)
             case events.ItemTruncated(_, item_id, heard):
                 conversation.truncate(item_id, heard)
             case commands.ItemDeleted(at, item_id):
-                conversation.truncate(item_id, "")
+                conversation.delete(item_id)
                 self._publish(events.ItemWithdrawn(at, item_id))
             case events.InstructionsSet(_, instructions):
                 conversation.instruct(instructions)

@@ -44,6 +44,7 @@ class Conversation:
         self.talker = Talker(
             models, self.history, backstage.call.id, Routes(specs) if self._reasoner else None
         )
+        self.talker.holding_line = backstage.lines["holding"]
         self.dispatcher = Dispatcher(backstage, self._reasoner) if self._reasoner else None
         self._outside = OutsideEvents(backstage, self.dispatcher, models.reasoner)
         self.instruct(instructions)
@@ -92,6 +93,18 @@ class Conversation:
         self.talker.recordings = {item_id: turn.audio} if turn.audio else {}
         if self.dispatcher and turn.text:
             self.dispatcher.add_turn(item_id, turn)
+
+    def add_item(self, item: Item, before: tuple[str, ...]) -> None:
+        """A client's. The agent's side of a history that is being restored answers the turns before it."""
+        self.history.place(item, before)
+        if self.dispatcher and item.author == "talker" and not before:
+            self.dispatcher.answering()
+
+    def delete(self, item_id: str) -> None:
+        """Unlike `withdraw`, it leaves alone the work that a turn has begun."""
+        self.truncate(item_id, "")
+        if self.dispatcher:
+            self.dispatcher.forget(item_id)
 
     def withdraw(self, item_id: str) -> None:
         self.history.delete(item_id)
@@ -162,7 +175,8 @@ class Conversation:
 
     def begin(self, script: Script | None) -> None:
         """A script has the floor. None: the caller's turn needs no reply."""
-        if self.dispatcher and (not isinstance(script, Remark) or script.asks_consent):
+        answers = self.talker.options.remembered and (not isinstance(script, Remark) or script.asks_consent)
+        if self.dispatcher and answers:
             self.dispatcher.answering()
         if script:
             self.history.hold()

@@ -31,9 +31,12 @@ class Dispatcher:
         """The turns so far are getting their reply."""
         self._answering, self._unanswered, self._was_asked = self._unanswered, {}, self._asked
 
+    def forget(self, item_id: str) -> None:
+        self._unanswered.pop(item_id, None)
+
     def withdraw(self, item_id: str) -> None:
         self._asked = self._was_asked
-        self._unanswered.pop(item_id, None)
+        self.forget(item_id)
         self._reasoner.withdraw(item_id)
 
     def heard(self, script: Script) -> None:

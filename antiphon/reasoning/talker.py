@@ -33,6 +33,7 @@ class Talker:
 
     def __init__(self, models: Models, history: History, conversation: str, routes: Routes | None) -> None:
         self.instructions = ""
+        self.holding_line = ""  # it is left out of the prompt, or a small model would copy it
         self.resting = False  # nobody is there to answer, so no prompt is read and no turn is scored
         self.model, self.routes = models.talker, routes
         self.options = ReplyOptions()
@@ -81,7 +82,8 @@ class Talker:
                 yield Message("tool", results.get(item.call.id, "No result yet."), tool_call_id=item.call.id)
 
     def _message(self, item: Item) -> Message | None:
-        said = item.written or item.text + ("…" if item.cut else "")
+        own = item.text.removeprefix(self.holding_line).lstrip()
+        said = item.written or own + ("…" if item.cut else "")
         match item.author:
             case "caller" if item.id in self.recordings:
                 return Message("user", "", audio=self.recordings[item.id])
@@ -98,6 +100,8 @@ class Talker:
             case "aside" | "call":
                 label = item.call.name if item.call else item.label
                 return Message("assistant", label) if self.routes and label else None
+            case _ if not item.written and self.holding_line.startswith(item.text):
+                return None
             case _ if self.routes:
                 return Message("assistant", f"{item.label or OWN_LABELS[0]}: {said.lstrip()}")
             case _:

@@ -17,11 +17,11 @@ from antiphon.errors import AntiphonError
 from antiphon.phone.dialler import Dialler
 from antiphon.pipeline.switchboard import Switchboard, Unavailable
 from antiphon.server.access import Access, refusal
+from antiphon.server.client_events import describe
 from antiphon.server.client_secrets import secret_routes
 from antiphon.server.forwarding import Forwarding
 from antiphon.server.monitoring import Monitor
 from antiphon.server.phone_routes import phone_routes
-from antiphon.server.realtime import describe
 from antiphon.server.realtime_routes import realtime_routes
 from antiphon.server.records import Records
 from antiphon.server.records.routes import record_routes

@@ -14,8 +14,7 @@ from pydantic import (
     field_validator,
 )
 
-from antiphon.server.session_config import LONGEST_TEXT, Name, ReplyConfig, Text
-from antiphon.server.session_config import SessionConfig as SessionConfig
+from antiphon.server.session_config import LONGEST_TEXT, Name, ReplyConfig, SessionConfig, Text
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=100)]
 Short = Annotated[str, StringConstraints(max_length=512)]

@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 
 from antiphon.events import new_id
 from antiphon.pipeline.switchboard import TOKEN_ID
-from antiphon.server.client_events import SessionConfig
+from antiphon.server.session_config import SessionConfig
 from antiphon.server.tokens import Token, Tokens
 from antiphon.transport.network import Network
 
@@ -32,7 +32,9 @@ def secret_routes(tokens: Tokens, network: Network) -> APIRouter:
     @routes.post("/v1/realtime/client_secrets")
     async def mint(request: Request) -> Response:
         wanted = SecretRequest.model_validate_json(await request.body() or "{}")
-        session = SessionConfig.model_validate(wanted.session).model_dump(mode="json", exclude_unset=True)
+        config = SessionConfig.model_validate(wanted.session)
+        config.refuse_unknown("session")
+        session = config.model_dump(mode="json", exclude_unset=True)
         token_id, expires_at = new_id("sess"), int(time.time()) + wanted.expires_after.seconds
         token = Token(expires_at, session, dict(request.query_params) | {TOKEN_ID: token_id})
         # Sites often hand this whole answer to the browser, so it leaves the instructions out.

@@ -12,7 +12,6 @@ from antiphon.pipeline import commands
 from antiphon.pipeline.call import Call
 from antiphon.reasoning.history import Item
 from antiphon.server import client_events as client
-from antiphon.server.client_events import describe as describe
 from antiphon.server.items import Entry
 from antiphon.server.server_events import ServerEvents
 from antiphon.server.session_config import Refused, ReplyConfig, SessionConfig
@@ -55,7 +54,7 @@ class RealtimeSession:
         try:
             return self._obey(client.client_event.validate_json(message))
         except ValidationError as error:
-            code, param, problem = describe(error)
+            code, param, problem = client.describe(error)
         except Refused as error:
             code, param, problem = error.code, error.param, str(error)
         except AntiphonError as error:
@@ -77,6 +76,7 @@ class RealtimeSession:
             case client.SessionUpdate():
                 self._configure(self._permitted(event.session))
                 self._send_session("session.updated", self._config)
+                event.session.refuse_unknown("session")
             case client.BufferCommand(type="input_audio_buffer.commit"):
                 if (ms := outgoing.uncommitted_ms) < SHORTEST_COMMIT_MS:
                     problem = f"The buffer holds {ms:.0f} ms of audio, and a turn needs {SHORTEST_COMMIT_MS}"
@@ -98,7 +98,8 @@ class RealtimeSession:
             case client.ItemTruncate():
                 self._truncate(outgoing.items.get(event.item_id), event.audio_end_ms)
             case client.ResponseCreate():
-                self._create_response(event.response or client.ResponseConfig())
+                self._create_response(wanted := event.response or client.ResponseConfig())
+                wanted.refuse_unknown("response")
             case client.ResponseCancel():
                 if event.response_id not in (None, outgoing.last_response_id) or not self._cancel():
                     raise Refused("There is no such response to cancel", "response_cancel_not_active")
@@ -223,7 +224,7 @@ class RealtimeSession:
         now, plain = self._call.clock(), options == self.outgoing.options
         self._check(command := events.ReplyRequested(now) if plain else commands.ReplyOrdered(now, options))
         self._cancel()
-        self.outgoing.open_response(options, asked=True, metadata=wanted.metadata)
+        self.outgoing.ask(options, wanted.metadata)
         self._command(command)
 
     def _cancel(self) -> bool:

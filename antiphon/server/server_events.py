@@ -44,6 +44,7 @@ class ServerEvents:
         self._send, self._extended, self._buffered, self._trusted = send, extended, buffered, trusted
         self._voice_started = self._voice_paused = self._turn_started = 0.0
         self._last_partial = ""
+        self._next: tuple[ReplyOptions, object] | None = None  # asked for during a line that cannot be cut
         self._settled: dict[str, str] = {}  # the words sent so far of each turn that awaits the rest
         self._unanswered = self._audible = False
 
@@ -66,7 +67,13 @@ class ServerEvents:
             self._audible = True
             self.send("output_audio_buffer.started", response_id=response.id)
 
-    def open_response(self, options: ReplyOptions, *, asked: bool, metadata: object = None) -> Response:
+    def ask(self, options: ReplyOptions, metadata: object) -> None:
+        if self.response:
+            self._next = options, metadata
+        else:
+            self._open_response(options, asked=True, metadata=metadata)
+
+    def _open_response(self, options: ReplyOptions, *, asked: bool, metadata: object = None) -> Response:
         self.response = Response(self.send, self.items, options, asked=asked, metadata=metadata)
         self.last_response_id, self._unanswered = self.response.id, False
         return self.response
@@ -81,7 +88,7 @@ class ServerEvents:
             ):
                 response.add_word(text)
             case events.ReplyStarted():
-                (response or self.open_response(self.options, asked=self._unanswered)).start(event)
+                (response or self._open_response(self.options, asked=self._unanswered)).start(event)
             case events.FunctionCalled() if response:
                 response.add_call(event)
             case events.ReplyEnded(at, _, item_id, status, heard, unheard) if response:
@@ -90,6 +97,8 @@ class ServerEvents:
                 self._end_response(response, status, heard)
             case events.CancelRequested() | events.CallEnded() if response and not response.reply:
                 self._end_response(response, "cancelled")
+            case events.CancelRequested():
+                self._next = None
             case events.ItemWithdrawn(_, item_id) if self.items.find(item_id):
                 self._settled.pop(item_id, None)
                 self.items.delete(item_id)
@@ -109,7 +118,9 @@ class ServerEvents:
                 f"output_audio_buffer.{'cleared' if status == 'cancelled' else 'stopped'}",
                 response_id=response.id,
             )
-        self.response, self._audible = None, False
+        waiting, self._next, self.response, self._audible = self._next, None, None, False
+        if waiting:
+            self.ask(*waiting)
 
     def _read_caller(self, event: events.Event) -> None:
         match event:

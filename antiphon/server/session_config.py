@@ -1,10 +1,12 @@
 """A Realtime session's settings: what a client may send, and what they mean to a call."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints, model_validator
+from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from antiphon.errors import AntiphonError
 from antiphon.models.protocols import ToolSpec
@@ -29,21 +31,31 @@ class Refused(AntiphonError):
         self.code, self.param = code, param
 
 
-def _unsupported(value: Any) -> None:
-    if value:
-        raise ValueError("this is not supported")
+class Part(BaseModel):
+    skipped: tuple[str, ...] = Field(default=(), exclude=True)  # the fields sent that it does not have
 
-
-Unsupported = Annotated[Any, AfterValidator(_unsupported), Field(exclude=True)]
-
-
-class Part(BaseModel, extra="forbid"):
     @model_validator(mode="before")
     @classmethod
-    def _null_means_unset(cls, data: Any) -> Any:
+    def _only_what_is_known(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        return {name: value for name, value in data.items() if value is not None or name == "turn_detection"}
+        known = {field.alias or name for name, field in cls.model_fields.items()} - {"skipped"}
+        given = {name: value for name, value in data.items() if value is not None or name == "turn_detection"}
+        skipped = [name[:100] for name, value in given.items() if name not in known and value != []]
+        return {name: given[name] for name in given.keys() & known} | {"skipped": skipped}
+
+    def unknown(self, path: str) -> Iterator[str]:
+        yield from (f"{path}.{name}" for name in self.skipped)
+        for name, value in self:
+            for part in value if isinstance(value, tuple) else (value,):
+                if isinstance(part, Part):
+                    yield from part.unknown(f"{path}.{name}")
+
+    def refuse_unknown(self, path: str) -> None:
+        if names := list(islice(self.unknown(path), 10)):
+            raise Refused(
+                f"Unknown or unsupported, so not applied: {', '.join(names)}", "unknown_parameter", names[0]
+            )
 
     def updated(self, update: "Part") -> Self:
         """With the fields that the update sets. Only groups of settings are merged, and the rest replaced."""
@@ -74,7 +86,6 @@ class ServerVad(Detection):
     threshold: float = Field(0.5, ge=0, le=1)
     prefix_padding_ms: int = Field(300, ge=0, le=10_000)
     silence_duration_ms: int = Field(500, ge=0, le=60_000)
-    idle_timeout_ms: Unsupported = None
 
 
 class SemanticVad(Detection):
@@ -131,7 +142,6 @@ class ReplyConfig(Part):
     parallel_tool_calls: bool = True
     max_output_tokens: Annotated[int, Field(ge=1, le=4096)] | Literal["inf"] = "inf"
     audio: AudioConfig = AudioConfig()
-    prompt: Unsupported = None
     reasoning: Ignored = None
 
     @property
@@ -157,7 +167,6 @@ class ReplyConfig(Part):
 
 class SessionConfig(ReplyConfig):
     type: Literal["realtime"] = "realtime"
-    include: Unsupported = None
     model: Ignored = None
     tracing: Ignored = None
     truncation: Ignored = None

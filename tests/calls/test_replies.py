@@ -227,8 +227,6 @@ async def test_a_new_connection_can_resume_a_call():
 class Echo:
     """A continuous mode, as a duplex model would be: no turns, and one endless track."""
 
-    owns_turns, can_truncate, takes_results = True, False, False
-
     def __init__(self, call):
         self.call, self.track = call, Track(1)
 

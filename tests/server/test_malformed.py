@@ -19,7 +19,8 @@ from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel
 
 from antiphon import Agent, tool
-from antiphon.server.client_events import SessionConfig, client_event
+from antiphon.server.client_events import client_event
+from antiphon.server.session_config import SessionConfig
 
 pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_SEEDS", 1))))
 
