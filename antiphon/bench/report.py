@@ -1,7 +1,7 @@
 """A scenario's figures beside their targets and the other systems', and how they are shown."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -32,6 +32,7 @@ class Figure:
     others: dict[str, float | None] = field(default_factory=dict)  # the same figure for other systems
     interval: tuple[float, float] | None = None  # 95%
     better: Literal["lower", "higher", None] = None  # a target implies it
+    hidden_in: Sequence[str] = ()  # the systems whose model hides this stage. "" is the first
 
     def __post_init__(self) -> None:
         if not self.better and (self.at_most, self.at_least) != (None, None):
@@ -62,6 +63,9 @@ class Figure:
         best = (max if self.better == "higher" else min)(rivals, key=rivals.__getitem__)
         lead = -1 if self.value is None else self.lead_over(rivals[best])
         return "ahead" if lead > 0 else f"behind {best}" if lead else "level"
+
+    def absence(self, system: str) -> str:
+        return "hidden" if system in self.hidden_in else ""
 
     def written(self, number: float | None) -> str:
         if number is None:
@@ -105,9 +109,10 @@ class Result:
             limit = figure.written(figure.at_most) or figure.written(figure.at_least)
             grid.append([
                 figure.name,
-                figure.written(figure.value) or "none",
+                figure.written(figure.value) or figure.absence("") or "none",
                 " to ".join(map(figure.written, figure.interval or ())),
-                *map(figure.written, [figure.baseline, *map(figure.others.get, others)]),
+                figure.written(figure.baseline),
+                *(figure.written(figure.others.get(name)) or figure.absence(name) for name in others),
                 limit and f"{'≥' if figure.at_most is None else '≤'} {limit}",
                 {True: "met", False: "missed", None: ""}[figure.met],
                 figure.verdict or "",
@@ -125,15 +130,17 @@ def side_by_side(rows: list[Row], measure: Callable[[list[Row]], list[Figure]]) 
     """The first system's figures, with every other system's beside them."""
     ours, *_ = *by_system(rows), ""
     theirs = {
-        name: {figure.name: figure.value for figure in measure(trials)}
+        name: {figure.name: figure for figure in measure(trials)}
         for name, trials in by_system(rows).items()
         if name != ours
     }
-    baseline = theirs.pop(SERIAL, {})
-    return [
-        replace(f, baseline=baseline.get(f.name), others={name: theirs[name].get(f.name) for name in theirs})
-        for f in measure(where(rows, system=ours))
-    ]
+    figures = []
+    for figure in measure(where(rows, system=ours)):
+        beside = {name: theirs[name].get(figure.name, Figure("", None)) for name in theirs}
+        others = {name: other.value for name, other in beside.items()}
+        hidden = (*figure.hidden_in, *(name for name, other in beside.items() if other.hidden_in))
+        figures.append(replace(figure, baseline=others.pop(SERIAL, None), others=others, hidden_in=hidden))
+    return figures
 
 
 def ratio(

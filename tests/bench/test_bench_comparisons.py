@@ -8,7 +8,7 @@ import pytest
 
 from antiphon.bench import compare, html_report
 from antiphon.bench.report import FAILED, Figure, Result, difference, ratio, side_by_side
-from antiphon.bench.scenarios.reply import gap_shares, gaps
+from antiphon.bench.scenarios.reply import _summary, gap_shares, gaps
 from antiphon.errors import AntiphonError
 
 
@@ -147,3 +147,17 @@ def test_the_report_has_its_charts_and_no_outside_reference_or_live_markup():
     for text in "p50 500, p95 590", "(n=2)", "median turn", "300 ms", "Cut-offs against wait", "&lt;script":
         assert text in page
     assert not re.search(r"<script|src=|href=|url\(", page)
+
+
+def test_a_stage_inside_a_model_is_shown_as_hidden():
+    def traced(system, hidden):
+        trace = {
+            "spans": [{"name": "asr", "start_ms": 0, "end_ms": 90}],
+            "hidden": hidden,
+            "wasted_tokens": 0,
+        }
+        return trials(system, [500], trace=trace, slot_words={"heard": 1, "wanted": 1})
+
+    rows = traced("omni", ["asr"]) + traced("cascade", []) + traced("duplex", ["asr"])
+    [grid] = Result(side_by_side(rows, _summary), rows).grids()
+    assert next(row for row in grid if row[0] == "Stage asr, p50")[1:4] == ["hidden", "90 ms", "hidden"]

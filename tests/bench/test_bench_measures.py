@@ -161,3 +161,12 @@ def test_the_gap_runs_on_through_a_filler(said, gap):
     delta = "response.output_audio_transcript.delta"
     events = [(3.5 + 0.3 * index, delta, {"delta": word}) for index, word in enumerate(said)]
     assert read_turn(recording((3.5, 6), events=events), (1, 3), 6)["gap_ms"] == gap
+
+
+@pytest.mark.parametrize(
+    ("hidden", "stops", "ended"),
+    [(["end_of_turn"], 2.3, True), (["end_of_turn"], 4, False), ([], 2.3, False)],
+)
+def test_a_duplex_answer_ends_by_falling_silent(hidden, stops, ended):
+    events = [(1, "antiphon.trace", {"hidden": hidden}), done(stops + 0.7, "completed")]
+    assert read_interruption(recording((1, stops), events=events), 1, 2, 5)["ended"] is ended

@@ -23,7 +23,9 @@ async def interpreter(bench: Bench) -> Result:
     """The same passage is said alone, and as the end of two minutes, so the two lags can be compared."""
     bench.needs_own_servers()
     samples = [sample for language in LANGUAGES[: bench.options.clips or 1] for sample in _speeches(language)]
-    servers = await bench.servers(bench.system("interpreter", ANTIPHON_DUPLEX="interpreter"))
+    servers = await bench.servers(
+        bench.system("interpreter", ANTIPHON_MODE="duplex", ANTIPHON_DUPLEX="interpreter")
+    )
     rows = await bench.trials(servers, samples, _interpret)
     short, long = where(rows, long=False), where(rows, long=True)
     before, after = percentile(short, "lag_ms"), percentile(long, "lag_ms")

@@ -15,6 +15,7 @@ from antiphon.bench.stand_ins import LONG_QUESTION, SHORT_QUESTION
 
 BACKCHANNELS = ["I see.", "Okay.", "Yeah.", "Uh-huh.", "Right."]  # Piper cannot hum an "mm-hm"
 REACTION = 0.03  # no server yields sooner than this, so an earlier quiet is a pause of the agent's own
+YIELDS_WITHIN = 1.5  # a duplex model cancels nothing, so its answer has ended if it stops this soon
 ECHO_DB = -15
 
 
@@ -72,10 +73,12 @@ def read_interruption(recording: Recording, start: float, voice: float, end: flo
     end = min([end, *(event.at for event in recording.events("response.created", voice))])
     quieter = recording.quiet_from(voice, end, recording.speaking_level(start, voice) - 12) - voice
     silent = recording.quiet_from(voice, end, AUDIBLE_DB) - voice
+    outcome, traces = recording.outcome(start), recording.events("antiphon.trace")
+    duplex = any("end_of_turn" in trace.body.get("hidden", ()) for trace in traces)
     return {
         "quieter_ms": ms(quieter) if quieter > REACTION else None,
         "silent_ms": ms(silent) if silent > REACTION else None,
-        "ended": recording.outcome(start) == "cancelled",
+        "ended": outcome == "cancelled" or (duplex and outcome == "completed" and silent < YIELDS_WITHIN),
     }
 
 

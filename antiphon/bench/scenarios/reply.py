@@ -67,7 +67,7 @@ async def reply(bench: Bench) -> Result:
     figures += [
         figure
         for figure in measured.values()
-        if any(value is not None for value in (figure.value, *figure.others.values()))
+        if figure.hidden_in or any(value is not None for value in (figure.value, *figure.others.values()))
     ]
     if real_models and (ours := servers[0].process):
         stock = bench.launcher.running.get(SERIAL)
@@ -154,10 +154,15 @@ def _summary(rows: list[Row]) -> list[Figure]:
         Figure("First turn after start-up", percentile(where(rows, first_call=True), "gap_ms"), "ms"),
         Figure("Words before the first pause, p50", percentile(traced and rows, "opening_words")),
         Figure(LESS_ASR, percentile(traced, "less_asr"), "ms"),
-        *(Figure(f"Stage {stage}, p50", percentile(traced, stage), "ms") for stage in STAGES),
+        *(_stage(traced, stage) for stage in STAGES),
         Figure("Draft hits", percent(traced, "draft_hit"), "%"),
         Figure("Wasted tokens a turn", wasted_tokens(rows)),
     ]
+
+
+def _stage(traces: list[Row], name: str) -> Figure:
+    hidden = any(name in trace.get("hidden", ()) for trace in traces)
+    return Figure(f"Stage {name}, p50", percentile(traces, name), "ms", hidden_in=("",) * hidden)
 
 
 def _visible(row: Row) -> set[str]:
