@@ -14,6 +14,7 @@ from aiortc import MediaStreamTrack, RTCSessionDescription
 from pydantic import SecretStr
 from websockets.asyncio.client import ClientConnection, connect
 
+from antiphon.models.endpoint import is_loopback
 from antiphon.transport.ice import peer_connection, shorten_jitter_buffer
 from antiphon.voice.audio import RATE, Audio, Resampler, from_pcm16, to_frame, to_pcm16
 
@@ -121,7 +122,7 @@ class WebRTCLink:
     def __init__(self, url: str, on_audio: OnAudio, on_event: OnEvent, key: SecretStr | None = None) -> None:
         self._url, self._on_audio = _route(url, "/v1/realtime/calls"), on_audio
         self._headers = {"Content-Type": "application/sdp"} | authorisation(key)
-        on_loopback = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
+        on_loopback = is_loopback(urlsplit(url).hostname)
         self._peer = peer_connection("127.0.0.1" if on_loopback else "0.0.0.0")
         self._microphone = Microphone()
         self._receiver = self._peer.addTransceiver(self._microphone).receiver

@@ -59,7 +59,7 @@ class Endpoint:
         if not (self.key.isascii() and self.key.isprintable()):
             raise AntiphonError(f"{self.provider.key_variable} holds a character that no key has.")
         return httpx2.AsyncClient(
-            trust_env=not _is_loopback(url.host),
+            trust_env=not is_loopback(url.host),
             # Deadlines on tokens are set in resilient.py, where keep-alives don't count.
             timeout=httpx2.Timeout(None, connect=5),
             # The default of 5 s would cost a TLS handshake on most turns.
@@ -84,8 +84,8 @@ class Endpoint:
         return classify(f"HTTP {status}: {message}" if status and status >= 300 else message)
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str | None) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(host or "").is_loopback
     except ValueError:
         return host == "localhost"

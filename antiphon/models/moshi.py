@@ -29,7 +29,7 @@ class Moshi:
     def __init__(self, voice: str, settings: Settings) -> None:
         self._voice, self._gap_timeout = voice, settings.gap_timeout
         if not find_spec("sphn"):
-            raise AntiphonError(f"{self} needs the moshi extra: pip install 'antiphon[moshi]'")
+            raise AntiphonError(f"{self} needs the moshi extra: pip install '.[moshi]' in a clone")
         url = urlsplit(settings.duplex_url or "ws://127.0.0.1:8998")
         if url.scheme not in SCHEMES or not url.hostname:
             raise AntiphonError("--duplex-url must look like ws://127.0.0.1:8998")

@@ -4,6 +4,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from antiphon.errors import AntiphonError
+from antiphon.models.endpoint import is_loopback
 from antiphon.models.scheduler import Scheduler
 from antiphon.models.upstream import Upstream
 from antiphon.models.voice import Voice
@@ -43,7 +44,7 @@ def make_upstream(settings: Settings, scheduler: Scheduler, voice: Voice) -> Ups
 
 def socket_options(url: str) -> dict[str, Any]:
     # Waiting for a stalled server to close would hold up the apology.
-    local = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+    local = is_loopback(urlsplit(url).hostname)
     return {"close_timeout": 0.3, "compression": None, "proxy": None if local else True}
 
 
