@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from antiphon.settings import Settings
 
 AgentFile = Annotated[Path | None, typer.Argument(metavar="[AGENT.py]", help="Default: a built-in agent.")]
-Asr = Annotated[str | None, typer.Option(help="whisper:MODEL or openai:MODEL.")]
+Asr = Annotated[str | None, typer.Option(help="whisper:MODEL, openai:MODEL or chat:MODEL.")]
 Talker = Annotated[
     str | None, typer.Option(help="local:MODEL, openai:MODEL, responses:MODEL or anthropic:MODEL.")
 ]
