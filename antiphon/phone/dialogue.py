@@ -37,6 +37,7 @@ class Dialogue(Conversation):
         backstage = Backstage(call.info, [], cast.lexicon, call.clock, call.publish, call.tasks)
         super().__init__(backstage, replace(cast.models, reasoner=None, remote_agent=None), "", "")
         self.talker = CallerTalker(cast.models, self.history, call.id, brief, cast.lexicon.lines["language"])
+        self.talker.holding_line = cast.lexicon.lines["holding"]
         self.navigator = Navigator(call, line, brief, owner, backstage.agenda, self._answerer_changed)
         self.reached_a_person = False
         self._call, self._brief, self._owner = call, brief, owner
