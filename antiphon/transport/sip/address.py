@@ -8,15 +8,16 @@ from antiphon.errors import AntiphonError
 from antiphon.settings.carriers import HOST, USER, CarrierSettings
 from antiphon.transport.line import NUMBER
 
+# No escapes, headers or parameters such as maddr, which would hide where the call really goes.
 URI = re.compile(
-    rf"sip(?P<secure>s)?:(?P<user>{USER}@)?(?P<place>{HOST}(:(?P<port>[0-9]{{1,5}}))?)"
+    rf"sip(?P<secure>s)?:(?P<user_at>(?P<user>{USER})@)?(?P<place>(?P<host>{HOST})(:(?P<port>[0-9]{{1,5}}))?)"
     r"(;user=phone|;transport=(?P<transport>udp|tcp|tls))*",
     re.IGNORECASE | re.ASCII,
 )
 
 
 @dataclass(frozen=True)
-class Destination:
+class Route:
     uri: str
     host: str  # the first hop
     on_trunk: bool  # only the trunk is ever shown our credentials
@@ -39,7 +40,7 @@ def is_dialable(target: str) -> bool:
     return 0 < int(uri["port"] or 5060) < 65536 if uri else bool(NUMBER.fullmatch(target))
 
 
-def destination(target: str, settings: CarrierSettings) -> Destination:
+def route_to(target: str, settings: CarrierSettings) -> Route:
     """Where a number or a sip: URI leads."""
     if NUMBER.fullmatch(target):
         if not settings.sip_trunk:
@@ -52,4 +53,4 @@ def destination(target: str, settings: CarrierSettings) -> Destination:
     usual = settings.sip_transport if on_trunk else "udp"
     transport = "tls" if uri["secure"] or usual == "tls" else (uri["transport"] or usual).lower()
     host = trunk_host(settings) if on_trunk else host_of(place)
-    return Destination(f"sip:{uri['user'] or ''}{place};transport={transport}", host, on_trunk)
+    return Route(f"sip:{uri['user_at'] or ''}{place};transport={transport}", host, on_trunk)

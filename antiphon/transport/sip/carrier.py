@@ -14,7 +14,7 @@ from baresip.events import Event, StackEvent
 from antiphon.errors import AntiphonError
 from antiphon.settings.carriers import CarrierSettings
 from antiphon.transport.line import Line
-from antiphon.transport.sip.address import destination, trunk_host
+from antiphon.transport.sip.address import route_to, trunk_host
 from antiphon.transport.sip.line import SipLine, connection_problem
 from antiphon.transport.sip.stack import Stack, interface_for, run_stack
 from antiphon.transport.sip.wire import Wire
@@ -55,7 +55,7 @@ class SipCarrier:
                 raise AntiphonError(f"The trunk refused to register us ({error.status}): {advice}") from error
 
     async def dial(self, target: str, *, ring_for: float) -> Line:
-        to, line = destination(target, self._settings), SipLine(target, self._settings, self._wire)
+        to, line = route_to(target, self._settings), SipLine(target, self._settings, self._wire)
 
         async def connect() -> None:
             stack = await self._start_for(to.host)

@@ -12,7 +12,7 @@ from baresip.events import Event, StackEvent
 from antiphon.errors import AntiphonError, first_line
 from antiphon.settings.carriers import CarrierSettings
 from antiphon.transport.line import Line, LineEnd, checked_keys, refused_with
-from antiphon.transport.sip.address import destination
+from antiphon.transport.sip.address import route_to
 from antiphon.transport.sip.wire import Wire
 from antiphon.voice.audio import FRAME_SECONDS, RATE, Audio, Resampler, from_pcm16, silence, to_pcm16
 from antiphon.voice.g711 import TELEPHONE_RATE
@@ -81,7 +81,7 @@ class SipLine(Line):
             await asyncio.sleep(0.1)  # or the next sequence's first key would run into this one's last
 
     async def transfer(self, target: str) -> None:
-        uri = destination(target, self._settings).uri.removesuffix(";transport=udp")
+        uri = route_to(target, self._settings).uri.removesuffix(";transport=udp")
         try:
             await self._connected_call().transfer(uri, timeout=TRANSFER_TIMEOUT)
         except BaresipError as error:

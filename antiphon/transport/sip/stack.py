@@ -21,7 +21,7 @@ from baresip.ua import UserAgent
 
 from antiphon.errors import AntiphonError, first_line
 from antiphon.settings.carriers import CarrierSettings
-from antiphon.transport.sip.address import Destination, host_of
+from antiphon.transport.sip.address import Route, host_of
 from antiphon.transport.sip.wire import Wire
 
 REGISTER_EVERY = 300
@@ -36,7 +36,7 @@ class Stack:
     # A call whose INVITE could not even be sent stays in the stack, and closing would free it twice.
     can_close: bool = True
 
-    async def dial(self, to: Destination, attach: Callable[[Call], None]) -> None:
+    async def dial(self, to: Route, attach: Callable[[Call], None]) -> None:
         # The binding starts to listen only once `dial` returns, by when a quick answer has come and gone.
         early: list[StackEvent] = []
         self.runtime.subscribe(early.append)
