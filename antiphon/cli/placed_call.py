@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from antiphon.agent import Agent
 from antiphon.errors import AntiphonError, first_line
-from antiphon.phone.carriers import Carriers
+from antiphon.phone.carriers import Carriers, goes_by_twilio
 from antiphon.phone.destinations import destination, terminal_key
 from antiphon.phone.placed import Order
 from antiphon.server import serving
@@ -66,8 +66,8 @@ async def place_in_terminal(
         if running and not has_options:
             typer.echo(f"Calling through the server at {(url := running)}.", err=True)
         else:
-            own = settings.model_copy(update=ALONE | ({"sip_listen": None} if running else {}))
-            url = await exits.enter_async_context(_own_server(agent, own, order["to"]))
+            own = _own_settings(settings, order["to"], beside_a_server=bool(running))
+            url = await exits.enter_async_context(_own_server(agent, own))
         try:
             client = httpx2.AsyncClient(base_url=url, headers=headers, timeout=100, trust_env=False)
             return await _Terminal(await exits.enter_async_context(client), aside).run(order)
@@ -85,11 +85,21 @@ async def _running_server(settings: Settings) -> str | None:
     return None
 
 
+def _own_settings(settings: Settings, target: str, *, beside_a_server: bool) -> Settings:
+    own = settings.model_copy(update=ALONE | ({"sip_listen": None} if beside_a_server else {}))
+    if not goes_by_twilio(target, own):  # which must find us where its tunnel leads
+        own = own.model_copy(update={"host": "127.0.0.1", "port": 0, "twilio_account": None})
+        Carriers(own, lambda line: False).check(target)  # before the models, which take a while
+    elif beside_a_server:
+        raise AntiphonError(
+            "Twilio leads to the running server, which has its own agent and settings: "
+            "leave out the options for them, or stop it"
+        )
+    return own
+
+
 @asynccontextmanager
-async def _own_server(agent: Agent, settings: Settings, target: str) -> AsyncIterator[str]:
-    if not settings.twilio_account:  # which must find us where its tunnel leads
-        settings = settings.model_copy(update={"host": "127.0.0.1", "port": 0})
-        Carriers(settings, lambda line: False).check(target)  # before the models, which take a while
+async def _own_server(agent: Agent, settings: Settings) -> AsyncIterator[str]:
     typer.echo("Loading the models. The first run downloads them.", err=True)
     with serving.listen(settings) as listener:
         async with serving.running(agent, settings, listener):

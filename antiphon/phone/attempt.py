@@ -69,8 +69,4 @@ class Attempt:
             switchboard, call, line, Errand(request["goal"], request["context"], request["fields"])
         )
         desk.live[row.id] = LiveCall(call, progress, line, errand)
-        cap = asyncio.get_running_loop().call_later(settings.max_outbound_seconds, self.stop, "time_limit")
-        try:
-            return await errand.run()
-        finally:
-            cap.cancel()
+        return await errand.run()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from antiphon.errors import AntiphonError
 from antiphon.settings.carriers import CarrierSettings
 from antiphon.transport.line import NUMBER, DeadLine, Line, LineEnd
-from antiphon.transport.sip.address import destination, is_dialable
+from antiphon.transport.sip.address import is_dialable, route_to
 
 if TYPE_CHECKING:
     from antiphon.transport.sip.carrier import SipCarrier
@@ -51,11 +51,15 @@ class Carriers:
             await self.twilio.close()
 
     def _carrier_for(self, target: str) -> "SipCarrier | TwilioCarrier":
-        if self.twilio and not self._settings.sip_trunk and NUMBER.fullmatch(target):
+        if self.twilio and goes_by_twilio(target, self._settings):
             self.twilio.check()
             return self.twilio
-        destination(target, self._settings)
+        route_to(target, self._settings)
         return self.sip
+
+
+def goes_by_twilio(target: str, settings: CarrierSettings) -> bool:
+    return bool(settings.twilio_account and not settings.sip_trunk and NUMBER.fullmatch(target))
 
 
 @asynccontextmanager
@@ -99,4 +103,4 @@ def _check_sip_settings(settings: CarrierSettings) -> None:
 
 def _require(module: str, *, extra: str) -> None:
     if not importlib.util.find_spec(module):
-        raise AntiphonError(f"This needs the {extra} extra: pip install 'antiphon[{extra}]'")
+        raise AntiphonError(f"This needs the {extra} extra: pip install '.[{extra}]' in a clone")

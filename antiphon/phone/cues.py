@@ -22,6 +22,7 @@ def likeness(one: str, other: str) -> float:
 class Option:
     label: str
     keys: str = ""  # none if the label is to be spoken
+    private: bool = False  # the keys are a code or an account number, and not a choice
 
     def is_like(self, other: "Option") -> bool:
         return self.keys == other.keys and likeness(self.label, other.label) >= 0.5

@@ -11,13 +11,8 @@ from phonenumbers import NumberParseException, PhoneNumber, PhoneNumberFormat, V
 
 from antiphon.errors import AntiphonError
 from antiphon.settings import Settings
+from antiphon.transport.sip.address import URI
 
-# No escapes, headers or parameters such as maddr, which would hide where the call really goes.
-SIP_URI = re.compile(
-    r"(?P<place>sips?:(?:(?P<user>[\w.+*~-]+)@)?(?P<host>[\w.-]+|\[[\da-f:.]+\]))(?P<port>:\d{1,5})?"
-    r"(?:;transport=(?:udp|tcp|tls)|;user=phone)*",
-    re.ASCII | re.IGNORECASE,
-)
 EMERGENCY_EVERYWHERE = {"112", "911", "999", "000"}
 # What an exchange strips before it routes a number: a service code, an outside line, a long-distance 1.
 PREFIXES = ("", r"\*\d\d", r"(\*\d\d)?[09]", r"(\*\d\d)?9?1(?=911)")
@@ -32,12 +27,12 @@ def destination(text: str, settings: Settings, *, by_hand: bool = False) -> str:
     region, text = settings.region.upper(), text.strip()
     if region not in phonenumbers.SUPPORTED_REGIONS:
         raise AntiphonError(f"The setting region={region!r} is not a country code such as US or GB")
-    uri = SIP_URI.fullmatch(text)
+    uri = URI.fullmatch(text)
     if _is_emergency((uri["user"] or uri["host"]) if uri else text, region):
         raise Forbidden(f"{text!r} is an emergency number, which Antiphon never calls")
     if uri:
         scheme, _, rest = text.partition(":")
-        target, names = f"{scheme.lower()}:{rest}", [uri["place"], uri["place"] + (uri["port"] or "")]
+        target, names = f"{scheme.lower()}:{rest}", [text[: uri.end("host")], text[: uri.end("place")]]
     else:
         target = _e164(text, region)
         names = [target]

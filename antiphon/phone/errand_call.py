@@ -7,6 +7,7 @@ from antiphon.errors import AntiphonError
 from antiphon.phone.brief import Brief
 from antiphon.phone.dialogue import Dialogue
 from antiphon.phone.errand import Errand, OwnerAsked, Report
+from antiphon.phone.lines import hang_up_when_over
 from antiphon.phone.navigator import TICK
 from antiphon.phone.owner import Owner, checked_text
 from antiphon.pipeline.call import Call, Mode
@@ -16,7 +17,6 @@ from antiphon.pipeline.side_listener import SideListener
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.transport.line import Line, Outcome
 
-LAST_WORD = 0.4  # seconds for our last sound to cross the line
 LONGEST_ANNOUNCEMENT = 10.0
 ENDINGS: dict[str, tuple[Outcome, str]] = {
     "message_left": ("voicemail", "Voicemail answered, and a message was left."),
@@ -44,9 +44,8 @@ class ErrandCall:
         call, problem = self._call, ""
         try:
             async with self._switchboard.answer(call, self._make_mode):
-                await call.ended.wait()
-                await asyncio.sleep(LAST_WORD * self._line.answered)
-                await self._line.hang_up()
+                call.tasks.create_task(self._keep_time())
+                await hang_up_when_over(call, self._line)
         except AntiphonError as error:
             call.end("error")
             problem = str(error)
@@ -65,17 +64,28 @@ class ErrandCall:
         dialogue = self._live()
         if not self._line.answered:
             raise AntiphonError("The call is not connected")
-        if to_a_person := dialogue.navigator.answerer == "person":
-            remark, since = dialogue.say(self._brief.line("transferring")), self._call.clock()
-            while not remark.settled and self._call.clock() - since < LONGEST_ANNOUNCEMENT:  # noqa: ASYNC110
-                await asyncio.sleep(TICK)
-            remark.settled = True
+        to_a_person = await self._announce("transferring")
         try:
             await self._line.transfer(target)
         except AntiphonError:
             if to_a_person and not self._call.ended.is_set():
                 dialogue.say(self._brief.line("not_transferred"))
             raise
+
+    async def _keep_time(self) -> None:
+        await asyncio.sleep(self._switchboard.settings.max_outbound_seconds - self._call.clock())
+        await self._announce("time_limit")
+        self._call.end("time_limit")
+
+    async def _announce(self, line: str) -> bool:
+        """Says one of the fixed lines, unless a machine would be its only hearer."""
+        if not (dialogue := self._dialogue) or dialogue.navigator.answerer != "person":
+            return False
+        remark, since = dialogue.say(self._brief.line(line)), self._call.clock()
+        while not remark.settled and self._call.clock() - since < LONGEST_ANNOUNCEMENT:  # noqa: ASYNC110
+            await asyncio.sleep(TICK)
+        remark.settled = True
+        return True
 
     def _live(self) -> Dialogue:
         if not self._dialogue or self._call.ended.is_set():

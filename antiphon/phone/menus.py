@@ -1,5 +1,6 @@
 """Finding the way through menus."""
 
+import asyncio
 import re
 from dataclasses import dataclass, field
 
@@ -27,6 +28,7 @@ class Menus:
     def __init__(self, brief: Brief, owner: Owner) -> None:
         self._brief, self._cues, self._owner = brief, brief.cues, owner
         self._known: list[_Menu] = []
+        self.awaits_owner = False
 
     def has_repeated(self, text: str) -> bool:
         options = self._cues.options(text)
@@ -80,8 +82,13 @@ class Menus:
             Option(found[0], re.sub(r"\D", "", found["digits"])) for found in NUMBER.finditer(brief.facts)
         ]
         choice = await brief.adviser.choose(known, prompt) if known and not cues.has("sent", prompt) else None
-        digits = choice.keys if choice else ""
-        if not digits and (answer := await self._owner.ask(prompt, secret=True)) and answer.text.isdecimal():
-            digits = answer.text
+        digits = choice.keys if choice else await self._from_owner(prompt)
         ending = "#" if cues.has("pound", prompt) or "#" in prompt else ""
-        return Option("", digits + ending) if digits else None
+        return Option("", digits + ending, private=True) if digits else None
+
+    async def _from_owner(self, prompt: str) -> str:
+        self.awaits_owner = True
+        await asyncio.wait([asked := self._owner.ask(prompt, secret=True)])
+        self.awaits_owner = False
+        answer = None if asked.cancelled() else asked.result()
+        return answer.text if answer and answer.text.isdecimal() else ""

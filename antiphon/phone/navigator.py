@@ -45,7 +45,7 @@ class Navigator:
         self.floor_is_free = True
         self._call, self._line, self._brief, self._cues = call, line, brief, brief.cues
         self._agenda, self._on_change = agenda, on_change
-        self._menus = Menus(brief, owner)
+        self._owner, self._menus = owner, Menus(brief, owner)
         self._since = self._acted_at = 0.0  # the answer or the last sound of a voice; our last move
         self._held = 0.0
         self._turns_with_person = 0
@@ -75,6 +75,10 @@ class Navigator:
         if not self.takes(turn.text):
             self._turns_with_person += 1
             return self.sounds.note_background()
+        greets = self._cues.has("person", turn.text) and self._cues.answerer(turn.text) == "person"
+        if greets and self._menus.awaits_owner:  # the menu gave up waiting, and put us through
+            self._owner.close("superseded")
+            self._forget()
         # The end of a menu may still be arriving after we have made our choice.
         if self.answerer != "menu" or turn.last_sound > self._acted_at + AFTER_QUESTION:
             self.turns = dict([*self.turns.items(), (item_id, turn)][-MOST_TURNS:])
@@ -188,7 +192,7 @@ class Navigator:
             choice = await self._menus.choose(heard)
         except MenuLoop:
             return self._call.end("menu_loop")
-        if self.answerer != "menu":
+        if self.answerer != "menu" or not self._menus.asks(self.words):
             return None
         if not choice:
             return self._forget()
@@ -196,7 +200,7 @@ class Navigator:
         if not choice.keys:
             return self._say(Remark(choice.label, "line"))
         self._forget()
-        call, began, private = self._call, self._call.clock(), len(choice.keys) > 3
+        call, began, private = self._call, self._call.clock(), choice.private or len(choice.keys) > 3
         try:
             await self._line.press(choice.keys)
         except AntiphonError as error:

@@ -103,6 +103,10 @@ class Switchboard:
                 call.publish(Failed(call.clock(), str(error)))
                 call.publish(CallEnded(call.clock(), "error"))
                 raise
+            except asyncio.CancelledError:  # or those who follow the call would hold it live for ever
+                call.end("caller_left")
+                call.publish(CallEnded(call.clock(), call.info.end_reason))
+                raise
             exits.callback(self._ended.append, call.info)
             exits.push_async_callback(self._after, call, cast.agent.on_end or self.agent.on_end)
             self.calls[call.id] = call

@@ -8,7 +8,7 @@ from far_end import ERRAND, INTRODUCTION, calling, thinker
 
 from antiphon.errors import AntiphonError
 from antiphon.events import Notice, ReplyStarted, SecretSpoken
-from antiphon.phone.errand import OwnerAsked, QuestionClosed
+from antiphon.phone.errand import KeysSent, OwnerAsked, QuestionClosed
 from antiphon.phone.owner import find_code
 from antiphon.pipeline.secrets import Secrets
 
@@ -144,6 +144,29 @@ async def test_a_menu_that_wants_a_code_gets_it_as_keys():
         them.errand.answer(them.errand.question.question_id, "004217")
         await asyncio.sleep(1)
         assert (them.line.keys, them.frames) == (["004217#"], [])
+
+
+async def test_a_short_code_that_is_keyed_in_is_masked_too():
+    async with calling() as them:
+        await them.say("Please enter the code we sent.")
+        await them.until(lambda: them.errand.question)
+        them.errand.answer(them.errand.question.question_id, "417")
+        await asyncio.sleep(1)
+        assert (them.line.keys, [event.keys for event in them.all(KeysSent)]) == (["417"], ["•••"])
+        assert them.all(SecretSpoken)
+
+
+async def test_a_person_is_answered_while_a_menus_question_is_still_open():
+    async with calling() as them:
+        await them.say("Please enter the code we sent.")
+        await them.until(lambda: them.errand.question)
+        await them.say("Are you still there?")
+        await them.music(10)
+        assert them.errand.question
+        ended = await them.say("Hello, how can I help?")
+        assert await them.hear_reply() == INTRODUCTION
+        assert them.first_sound() - ended < 3
+        assert ([event.how for event in them.all(QuestionClosed)], them.line.keys) == (["superseded"], [])
 
 
 async def test_steering_reaches_the_talker_and_outside_events_are_not_read_out():

@@ -154,6 +154,28 @@ async def test_hold_has_a_budget():
     assert (report.outcome, report.reason, them.frames) == ("failed", "hold_budget", [])
 
 
+async def test_at_the_length_cap_a_person_gets_a_goodbye_and_music_does_not():
+    async with calling(max_outbound_seconds=15) as them:
+        await them.exchange("Hello?")
+        assert (await them.report).reason == "time_limit"
+    assert them.replies == [INTRODUCTION, "I'm sorry, this call has reached its time limit. Goodbye."]
+    async with calling(max_outbound_seconds=15) as them:
+        await them.music(16)
+        assert ((await them.report).reason, them.frames) == ("time_limit", [])
+
+
+async def test_when_audio_is_kept_each_person_and_voicemail_is_told():
+    notice = INTRODUCTION.replace(PURPOSE, f"This call is being recorded. {PURPOSE}")
+    async with calling(keep="audio") as them:
+        assert await them.exchange("Hello?") == notice
+        await them.music(15)
+        assert await them.exchange("Hello, this is Maria?") == notice
+    async with calling(keep="audio") as them:
+        await them.say("Leave your message after the tone.")
+        await them.report
+    assert them.replies[0].startswith(notice)
+
+
 @pytest.mark.parametrize("how", ["words", "music", "signalling"])
 async def test_a_person_can_put_us_on_hold_and_come_back(how):
     async with calling(check_in_after=10) as them:

@@ -6,6 +6,7 @@ from socket import IPPROTO_TCP, TCP_NODELAY, create_connection
 
 import pytest
 import websockets
+from aiortc import RTCSessionDescription
 from app_server import an_offer, app_server, free_udp_port, next_event, until
 from fakes import LONG_ANSWER, Model, Phone, fake_models, phone
 
@@ -14,6 +15,7 @@ from antiphon.pipeline.switchboard import Switchboard, Unavailable
 from antiphon.server import serving
 from antiphon.settings import Settings
 from antiphon.transport import webrtc
+from antiphon.transport.ice import peer_connection
 
 
 async def test_of_simultaneous_calls_exactly_the_limit_get_in():
@@ -40,6 +42,26 @@ async def test_a_handshake_holds_a_place_until_it_fails(monkeypatch):
         )
         assert sorted(answer.status_code for answer in answers) == [201, 503, 503]
         await until(lambda: not server.switchboard.admitted)
+
+
+async def test_a_call_that_is_hung_up_while_its_agent_is_being_made_is_let_go():
+    async def never(call):
+        asked.set()
+        await asyncio.Event().wait()
+
+    asked, peer = asyncio.Event(), peer_connection("127.0.0.1")
+    async with app_server(agent=Agent(for_call=never)) as server:
+        try:
+            peer.addTransceiver("audio")
+            await peer.setLocalDescription()
+            answer = await server.http.post("/v1/realtime/calls", content=peer.localDescription.sdp)
+            await peer.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
+            await until(asked.is_set)
+            assert (await server.http.post(f"{answer.headers['location']}/hangup")).is_success
+            await until(lambda: not server.switchboard.admitted)
+        finally:
+            await peer.close()
+        assert "antiphon_live_calls 0" in (await server.http.get("/metrics")).text
 
 
 async def test_calls_take_their_ports_from_the_range_until_it_runs_out():

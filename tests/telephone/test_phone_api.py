@@ -7,6 +7,7 @@ import sys
 from asyncio.subprocess import PIPE
 from contextlib import asynccontextmanager
 
+import pytest
 from app_server import KEY, app_server
 from fake_carrier import BUSY, NUMBER, THEY_HUNG_UP, ask_owner, errand_models
 from line_support import until
@@ -14,8 +15,11 @@ from openai import OpenAI
 from playwright.async_api import async_playwright, expect
 from support import environment, need
 
+from antiphon.cli.placed_call import _own_settings
+from antiphon.errors import AntiphonError
 from antiphon.phone import webhooks
 from antiphon.phone.tools import diallers
+from antiphon.settings import Settings
 
 ORDER = {"to": "(555) 123-4567", "goal": "Move my appointment"}
 SECRET = "whsec_YSBzZWNyZXQgZm9yIHRoZSB0ZXN0cw=="
@@ -173,6 +177,14 @@ async def test_the_command_tells_busy_by_its_exit_status(carrier, tmp_path):
         process = await command(server, tmp_path, "--url", server.url)
         output, _ = await process.communicate()
     assert process.returncode == 3 and "busy, SIP 486" in output.decode().splitlines()[-1]
+
+
+async def test_the_command_wants_the_servers_port_only_for_twilio():
+    settings = Settings(twilio_account="AC1", port=8123)
+    assert _own_settings(settings, "sip:desk@pbx.test", beside_a_server=True).port == 0
+    assert _own_settings(settings, NUMBER, beside_a_server=False).port == 8123
+    with pytest.raises(AntiphonError, match="Twilio leads to the running server"):
+        _own_settings(settings, NUMBER, beside_a_server=True)
 
 
 async def test_the_page_places_and_watches_a_call(carrier):
