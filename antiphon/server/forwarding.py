@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import socket
 import ssl
 from contextlib import suppress
 
@@ -16,7 +15,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from antiphon.server.access import refusal
 from antiphon.server.records import Records
 from antiphon.server.records.archive import NotFound
-from antiphon.settings import Settings
 
 # The record and its audio are in the database, which every worker can read.
 ABOUT_A_LIVE_CALL = re.compile(r"/v1/(?:realtime/)?calls/([\w-]+)/(?!audio$)[\w/-]+", re.ASCII)
@@ -24,14 +22,6 @@ FORWARDED = "x-antiphon-forwarded"
 NOT_PASSED_ON = {b"connection", b"transfer-encoding", b"expect", b"date", b"server"}
 TIMEOUT = httpx2.Timeout(10, connect=2, read=90)  # an event stream sends keep-alives more often than that
 JUST_BEGUN = 0.2  # a client may know a call's id a moment before the database does
-
-
-def worker_url(settings: Settings, listener: socket.socket) -> str:
-    if settings.worker_url:
-        return str(settings.worker_url).rstrip("/")
-    host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
-    address = f"[{host}]" if ":" in host else host
-    return f"{'https' if settings.tls_cert else 'http'}://{address}:{listener.getsockname()[1]}"
 
 
 class Forwarding:

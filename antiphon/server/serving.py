@@ -18,7 +18,6 @@ from antiphon.pipeline.call import Call
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.server.access import is_loopback
 from antiphon.server.app import create_app
-from antiphon.server.forwarding import worker_url
 from antiphon.server.monitoring import Monitor
 from antiphon.server.records import Records
 from antiphon.server.twilio import twilio_routes
@@ -47,9 +46,14 @@ def listen(settings: Settings) -> socket.socket:
     return listener
 
 
-def url_of(settings: Settings, listener: socket.socket | int) -> str:
+def url_of(settings: Settings, listener: socket.socket | int, *, from_afar: bool = False) -> str:
+    """As this machine reaches the server, or as other workers do."""
+    if from_afar and settings.worker_url:
+        return str(settings.worker_url).rstrip("/")
     port = listener if isinstance(listener, int) else listener.getsockname()[1]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    if from_afar and host != settings.host:
+        host = socket.gethostname()
     address = f"[{host}]" if ":" in host else host
     return f"{'https' if settings.tls_cert else 'http'}://{address}:{port}"
 
@@ -83,7 +87,8 @@ async def running(
 ) -> AsyncIterator[tuple[Switchboard, FastAPI]]:
     """The whole server, ready for calls, for the length of the block."""
     async with contextlib.AsyncExitStack() as exits:
-        records = exits.enter_context(contextlib.closing(Records(settings, worker_url(settings, listener))))
+        worker_url = url_of(settings, listener, from_afar=True)
+        records = exits.enter_context(contextlib.closing(Records(settings, worker_url)))
         monitor = exits.enter_context(contextlib.closing(Monitor(settings, records)))
 
         def follow(call: Call) -> None:

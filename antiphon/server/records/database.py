@@ -27,7 +27,7 @@ def open_database(settings: RecordSettings) -> sql.Engine:
             sql.event.listen(engine, "connect", _make_deletion_final)
         migrate(engine)
     except ImportError:
-        raise AntiphonError("PostgreSQL needs its driver: install antiphon[postgres]") from None
+        raise AntiphonError("PostgreSQL needs its driver: pip install '.[postgres]' in a clone") from None
     except (OSError, SQLAlchemyError) as error:
         raise AntiphonError(f"Cannot open the call records in {place}: {first_line(error)}") from None
     return engine
