@@ -85,7 +85,8 @@ class Cues:
             return [], [text]
         tokens = re.findall(r"[^\W_]+(?:['’]\w+)?|[.?!,#*]", text)
         words = ["".join(split_words(token)) or token for token in tokens]
-        keys, texts, index = [], [""], 0
+        keys: list[str] = []
+        texts, index = [""], 0
         while index < len(words):
             if verb := self._lists["press"].start(words[index:]):
                 verb += words[index + verb : index + verb + 1] in (["."], [","])  # ASR heard a pause
