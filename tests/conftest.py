@@ -2,10 +2,17 @@ import wave
 
 import numpy as np
 import pytest
+from fakes import known_words
 from support import serving
 
 from antiphon.models.piper import fetch_piper
 from antiphon.voice.audio import RATE, resample, silence, to_pcm16
+
+
+@pytest.fixture(autouse=True)
+def quiet_words():
+    """Each new fake word is louder than the last, which would make a test depend on those before it."""
+    known_words.clear()
 
 
 @pytest.fixture(scope="session")

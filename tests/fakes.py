@@ -26,7 +26,7 @@ from antiphon.voice.speech import Clip
 WORD = 0.3  # seconds, for both sides
 NOISE = "*"  # a "word" that the VAD hears and the recogniser does not
 LONG_ANSWER = " ".join(f"Sentence number {name} is here." for name in "abcdefgh")
-_words = {}
+known_words = {}  # by sample value
 _server_events = {
     get_args(kind.model_fields["type"].annotation)[0]: kind
     for kind in get_args(get_args(RealtimeServerEvent)[0])
@@ -41,9 +41,9 @@ def checked(event):
 
 
 def sound_of(word, gain=1.0):
-    value = round((1000 + 2 * len(_words)) * gain) * 4
-    value = next((v for v, known in _words.items() if known == (word, gain)), value)
-    while _words.setdefault(value, (word, gain)) != (word, gain):
+    value = round((1000 + 2 * len(known_words)) * gain) * 4
+    value = next((v for v, known in known_words.items() if known == (word, gain)), value)
+    while known_words.setdefault(value, (word, gain)) != (word, gain):
         value += 4
     return np.full(round(WORD * RATE), value / 32768, np.float32)
 
@@ -71,7 +71,7 @@ class Recogniser:
         await asyncio.sleep(self.delay)
         words = []
         for value, run in itertools.groupby(np.round(audio[::160] * 32768 / 4) * 4):
-            words += [_words.get(value, (NOISE,))[0]] * round(len(list(run)) / 100 / WORD + 0.01)
+            words += [known_words.get(value, (NOISE,))[0]] * round(len(list(run)) / 100 / WORD + 0.01)
         return " ".join(word for word in words if word != NOISE)
 
 
