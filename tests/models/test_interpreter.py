@@ -54,7 +54,7 @@ async def test_it_speaks_over_the_caller_and_says_every_word_once_in_order():
 
 
 async def test_recorded_spanish_comes_out_in_english():
-    prompt = need_files(Path("/usr/share/asterisk/sounds/es/demo-thanks.wav"))
+    prompt = need_files(Path("/usr/share/asterisk/sounds/es_MX_f_Allison/demo-thanks.wav"))
     interpreter = Interpreter(Settings(asr="whisper:openai/whisper-tiny"), Scheduler(), Voice(0))
     await interpreter.start()
     english = ""

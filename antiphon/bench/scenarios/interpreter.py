@@ -40,7 +40,7 @@ async def interpreter(bench: Bench) -> Result:
 
 
 def _speeches(language: str) -> list[Sample]:
-    files = sorted((SOUNDS / language).glob("*.wav"), key=lambda file: -file.stat().st_size)
+    files = sorted(SOUNDS.glob(f"{language}_*_*/*.wav"), key=lambda file: -file.stat().st_size)
     if not files:
         raise AntiphonError(
             f"`interpreter` needs recorded prompts: apt install asterisk-core-sounds-{language}-wav"
