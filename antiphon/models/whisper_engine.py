@@ -20,7 +20,7 @@ from antiphon.models.whisper_runtimes import CTranslate2Runtime, OnnxRuntime
 from antiphon.voice.audio import LISTENING_RATE, Audio, silence
 
 FULL_WINDOW = 30.0
-SHORTEST_WINDOW = 12.0
+SHORTEST_WINDOW = 15.0
 PADDING, PADDING_FOR_DIGITS = 4.5, 10.0  # no grammar tells a number where to stop
 TOKENS_PER_SECOND = 9  # above the fastest speech, so reaching it means a loop
 MOST_PROMPT_TOKENS = 200  # the decoder holds 448
