@@ -45,6 +45,11 @@ class CallerTalker(Talker):
         self.machines_items: set[str] = set()  # it is shown only what people said
         self._brief = brief
 
+    def opening(self) -> Request:
+        """As much of the prompt as is the same on every errand."""
+        request = self.request("")
+        return replace(request, messages=(*request.messages[: 1 + len(EXAMPLE)], Message("user", "")))
+
     def request(self, words: str | None = None) -> Request:
         request, brief = super().request(words), self._brief
         errand = (

@@ -1,9 +1,11 @@
 """An errand's conversation with a person. Rules take the turns where a slip would cost most."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 from antiphon.events import Notice, ReplyRequested
+from antiphon.models.protocols import ModelError
 from antiphon.phone.brief import Brief
 from antiphon.phone.caller_talk import CallersAnswer, CallerTalker, invents_a_number
 from antiphon.phone.navigator import TICK, Navigator
@@ -47,10 +49,12 @@ class Dialogue(Conversation):
         self._code, self._just_told_code = "", False
         self._relay: Remark | None = None
         self._fields_asked: set[str] = set()
+        self._reading: asyncio.Task[None] | None = None
 
     def start(self) -> None:
         self._call.tasks.create_task(self._brief.prepare())
         self._call.tasks.create_task(self.navigator.run())
+        self._read_ahead()
         self._update()
 
     async def close(self) -> None:
@@ -103,6 +107,8 @@ class Dialogue(Conversation):
     def _answerer_changed(self) -> None:
         navigator = self.navigator
         self._update()
+        if navigator.answerer in ("hold", "person"):  # a menu's choice may have taken its place in the cache
+            self._read_ahead()
         if navigator.answerer == "person":
             self._unanswered = navigator.words
             self.reached_a_person |= bool(navigator.words)
@@ -110,6 +116,18 @@ class Dialogue(Conversation):
             if self._cues.has("person", navigator.words):  # a greeting, so someone new
                 self._introductions_left = MOST_INTRODUCTIONS
             self._call.publish(ReplyRequested(self._call.clock()))
+
+    def _read_ahead(self) -> None:
+        """A local model needs many seconds for the prompt, which a person would otherwise wait out."""
+        model = self._models.prefilled if self._models.talker_is_local else None
+        if not (model and self._brief.settings.prefill) or (self._reading and not self._reading.done()):
+            return
+
+        async def read() -> None:
+            with suppress(ModelError):  # the reply will meet the same fault, and report it
+                await model.prefill(self.talker.opening())
+
+        self._reading = self._call.tasks.create_task(read())
 
     def _update(self) -> None:
         """While the agent waits for a machine or its owner, silence is no reason to check in."""

@@ -110,8 +110,10 @@ class DeafToMusic:
 
 
 @asynccontextmanager
-async def calling(model=None, errand=ERRAND, *, answered=True, **settings):
+async def calling(model=None, errand=ERRAND, *, answered=True, local=None, **settings):
     models = replace(fake_models(model or thinker()), detector=DeafToMusic)
+    if local:
+        models = replace(models, talker_is_local=True, prefilled=local)
     switchboard = Switchboard(
         Agent(greeting="Welcome!"), Settings(owner="Ada", **settings), lambda call: None
     )

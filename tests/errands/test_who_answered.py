@@ -1,4 +1,5 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 from far_end import INTRODUCTION, PURPOSE, calling, thinker
@@ -145,6 +146,27 @@ async def test_hold_is_silent_and_calls_no_model_and_the_person_is_answered_prom
         ended = await them.say("Hello.")
         assert await them.hear_reply() == INTRODUCTION
         assert them.first_sound() - ended < 1.5
+
+
+async def test_a_local_model_reads_its_prompt_while_it_rings_and_again_after_a_menu():
+    model, read = thinker(), []
+
+    async def prefill(request, piece=None):
+        read.append(request.messages[:-1])
+
+    local = SimpleNamespace(context=3072, release=lambda _: None, prefill=prefill)
+    async with calling(model, local=local, answered=False) as them:
+        opening = read[-1]
+        them.line.move_to("connected")
+        await them.say("For billing, press 1. For visits, press 2.")
+        await asyncio.sleep(4)
+        read.clear()
+        await them.music(30)
+        assert read == [opening]
+        await them.exchange("Hello?")
+        await them.exchange("Is ten all right?")
+        assert len(opening) > 1
+        assert model.requests[-1].messages[: len(opening)] == opening
 
 
 async def test_hold_has_a_budget():
