@@ -24,7 +24,7 @@ from antiphon.settings import load_settings
 from antiphon.voice.audio import Audio
 
 # Seconds between the starts of calls. They overlap, as they mostly wait.
-BETWEEN_OPENINGS, BETWEEN_SCRIPTED, BETWEEN_DEFAULT = 4, 15, 45
+BETWEEN_OPENINGS, BETWEEN_SCRIPTED = 4, 15
 JUDGED_WITHIN = 2.5  # seconds after an opening has been transcribed
 
 
@@ -71,7 +71,7 @@ async def phone(bench: Bench) -> Result:
         rows = await run_errands(bench, board, "scripted", BETWEEN_SCRIPTED)
     if not bench.options.stand_ins:
         async with (board := switchboard(scripted=False)).open():
-            rows += await run_errands(bench, board, "default", BETWEEN_DEFAULT)
+            rows += await run_errands(bench, board, "default", between=None)
     held_out = where(openings, part="held_out")
     figures = [
         Figure(f"Person or machine, right (n={len(openings)})", percent(openings, "right"), "%", at_least=90),
@@ -87,7 +87,7 @@ async def phone(bench: Bench) -> Result:
                 Figure("  codes exact at first hearing", percent(runs, "code_exact"), "%", at_least=100),
                 Figure("  the clerk's greeting answered, p50", percentile(runs, "answered_ms"), "ms"),
             ]
-    notes = ["The line is in-process G.711, not SIP. Calls overlap. The openings are model-labelled."]
+    notes = ["The line is in-process G.711, not SIP. The openings are model-labelled."]
     return Result(figures, openings + rows, notes)
 
 
@@ -105,23 +105,27 @@ async def judge_openings(bench: Bench, board: Switchboard) -> list[Row]:
     ]
     sounds = [await asyncio.to_thread(sound_of, row["clip"], index) for index, row in enumerate(listed)]
     trials = [partial(_opening, board, row, audio) for row, audio in zip(listed, sounds, strict=True)]
-    return await _overlapping(bench, trials, BETWEEN_OPENINGS)
+    return await _run_trials(bench, trials, BETWEEN_OPENINGS)
 
 
-async def run_errands(bench: Bench, board: Switchboard, system: str, between: float) -> list[Row]:
+async def run_errands(bench: Bench, board: Switchboard, system: str, between: float | None) -> list[Row]:
     offices = [await asyncio.to_thread(Office, case) for case in cases()[: bench.options.clips]]
-    return await _overlapping(bench, [partial(_errand, board, office, system) for office in offices], between)
+    return await _run_trials(bench, [partial(_errand, board, office, system) for office in offices], between)
 
 
-async def _overlapping(
-    bench: Bench, trials: Sequence[Callable[[], Awaitable[Row]]], between: float
+async def _run_trials(
+    bench: Bench, trials: Sequence[Callable[[], Awaitable[Row]]], between: float | None
 ) -> list[Row]:
+    """With no `between` they run one at a time: a local LLM on few cores cannot keep up with more."""
+
     async def run(index: int) -> Row:
-        await asyncio.sleep(index * between)
+        await asyncio.sleep(index * (between or 0))
         row = await trials[index]() | {"synthetic": True}
         bench.progress.print(f"phone {index + 1}/{len(trials)} {row}", markup=False, soft_wrap=True)
         return row
 
+    if between is None:
+        return [await run(index) for index in range(len(trials))]
     return await asyncio.gather(*map(run, range(len(trials))))
 
 
