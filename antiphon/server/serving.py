@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import socket
@@ -72,6 +73,7 @@ async def serve(
     on_sigterm(this.cancel)
     async with running(agent, settings, listener) as (switchboard, _):
         on_sigterm(stopping.set)
+        _collect_ended_calls_sooner()
         on_ready()
         await stopping.wait()
         on_sigterm(this.cancel)
@@ -79,6 +81,17 @@ async def serve(
             message = "Waiting up to %g s for %d call(s) to end. Signal again to stop at once"
             log.warning(message, settings.drain_seconds, switchboard.admitted)
         await switchboard.drain()
+
+
+def _collect_ended_calls_sooner() -> None:
+    """An ended call is a cycle that holds a megabyte, and Python would let dozens pile up.
+
+    Full collections are short enough to be frequent once they skip what lasts as long as the server.
+    """
+    gc.collect()
+    gc.freeze()
+    gc.collect()  # Python spaces them by the number of live objects, which this counts anew
+    gc.set_threshold(700, 10, 1)
 
 
 @contextlib.asynccontextmanager
