@@ -84,7 +84,7 @@ class Track:
         while self._words and self._words[0][0] <= self._position:
             words.append(self._words.popleft()[1])
         self._in_flight += words
-        return np.pad(frame, (0, FRAME - len(frame))), words
+        return frame if len(frame) == FRAME else np.pad(frame, (0, FRAME - len(frame))), words
 
     def hear_word(self) -> str:
         self.heard += (word := self._in_flight.popleft())
