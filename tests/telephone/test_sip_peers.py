@@ -1,6 +1,7 @@
 """SIP lines against Debian's Kamailio, baresip and SIPp. Each test has the process's one stack to itself."""
 
 import asyncio
+import io
 import logging
 import re
 
@@ -27,9 +28,18 @@ async def talk_both_ways(line, phone, hertz=1000):
     return ear
 
 
-async def test_a_number_is_called_through_the_trunk_with_audio_and_keys_both_ways(peers, caplog):
-    phone, trunk = peers
+@pytest.fixture
+def root_log(caplog):
+    """What an application's handler gets. `caplog` also listens to loggers that do not propagate."""
     caplog.set_level(logging.DEBUG)
+    handler = logging.StreamHandler(io.StringIO())
+    logging.root.addHandler(handler)
+    yield handler.stream
+    logging.root.removeHandler(handler)
+
+
+async def test_a_number_is_called_through_the_trunk_with_audio_and_keys_both_ways(peers, root_log):
+    phone, trunk = peers
     async with carrier_with(**trunk.settings) as carrier:
         line = await carrier.dial("+15555550123", ring_for=20)
         ear = await talk_both_ways(line, phone)
@@ -43,7 +53,7 @@ async def test_a_number_is_called_through_the_trunk_with_audio_and_keys_both_way
         await line.hang_up()
         assert await ending(line) == ("completed", "we_hung_up", 200)
         await until(lambda: "SEEN udp BYE" in trunk.log.read_text())
-    assert PASSWORD not in caplog.text and "Digest" not in caplog.text
+    assert PASSWORD not in root_log.getvalue() and "Digest" not in root_log.getvalue()
 
 
 async def test_they_hang_up_on_a_direct_call(peers):
