@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 from importlib.util import find_spec
+from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
@@ -121,8 +122,9 @@ async def test_llama_scores_a_whole_sentence_above_half_of_one(llama):
 
 async def test_a_crashed_llama_is_restarted_and_the_question_still_answered(llama):
     await llama.prefill(asking("What is the capital of"))
+    port = urlsplit(llama.url).port  # other tests' servers are children of this process too
     [child] = [
-        c for c in psutil.Process().children() if any(s.status == "LISTEN" for s in c.net_connections())
+        c for c in psutil.Process().children() if any(s.laddr.port == port for s in c.net_connections("tcp"))
     ]
     child.kill()
     assert "Paris" in await text_of(llama, asking("What is the capital of France?", max_tokens=12))
