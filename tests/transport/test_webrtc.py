@@ -49,7 +49,7 @@ class Call:
 
 def resources():
     decoders = [thread for thread in threading.enumerate() if thread.name.endswith("-decoder")]
-    return len(asyncio.all_tasks()), len(decoders), len(psutil.Process().net_connections("udp"))
+    return {*asyncio.all_tasks(), *decoders, *psutil.Process().net_connections("udp")}
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ async def call():
     yield call
     await call.peer.close()
     await call.client.close()
-    assert resources() == before
+    assert not resources() - before
 
 
 async def until(condition):
@@ -180,7 +180,7 @@ async def test_closing_during_the_handshake_leaves_nothing():
         await call.client.setRemoteDescription(RTCSessionDescription(answer, "answer"))
         await asyncio.sleep(milliseconds / 1000)
         await asyncio.gather(call.peer.close(), call.client.close())
-    assert resources() == before
+    assert not resources() - before
 
 
 async def test_a_wrong_fingerprint_fails_the_connection(call):
