@@ -49,7 +49,8 @@ class Call:
 
 def resources():
     decoders = [thread for thread in threading.enumerate() if thread.name.endswith("-decoder")]
-    return {*asyncio.all_tasks(), *decoders, *psutil.Process().net_connections("udp")}
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}  # a fixture ends in another task than it began in
+    return {*tasks, *decoders, *psutil.Process().net_connections("udp")}
 
 
 @pytest.fixture
