@@ -34,9 +34,19 @@ PURPOSE_EXAMPLES = (
     "Is my bike ready?",
     "I'm calling to ask whether their bike is ready.",
 )
+
+
+def _menu(need: str, *labels: str) -> str:
+    return "\n- ".join([f"Errand: {need}\nOptions:", *labels, NONE])
+
+
 CHOICE_EXAMPLES = (
-    "Options:\n- To rent a car\n- For lost property\n- For jobs\nErrand: Ask if they found my hat",
+    _menu("Ask if they found my hat", "To rent a car", "For lost property", "For jobs"),
     "Topic: lost items\nOption: For lost property",
+    _menu("Ask how much next term costs", "For admissions", "For the library", "For tuition and fees"),
+    "Topic: money that I owe\nOption: For tuition and fees",
+    _menu("Have my poodle's fur trimmed", "For grooming", "For emergencies", "For boarding"),
+    "Topic: pet haircut\nOption: For grooming",
 )
 
 
@@ -75,7 +85,7 @@ class Adviser:
         if self._models.talker_is_local and len(named) == 1:  # surer than a small model, and instant
             return named[0]
         labels = [*(option.label for option in options), NONE]
-        question = "\n- ".join(["Options:", *labels]) + f"\nErrand: {need}"
+        question = _menu(need, *labels[:-1])
         listed = " | ".join(json.dumps(label, ensure_ascii=False) for label in labels)
         grammar = f'root ::= "Topic: " [a-z ]{{3,24}} "\\nOption: " ({listed})'
         said = await self._ask(CHOICE, *CHOICE_EXAMPLES, question, grammar=grammar, deadline=MENU_DEADLINE)
