@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import groupby
 
 from antiphon.models.protocols import ModelError
 from antiphon.phone.adviser import Adviser
@@ -20,7 +21,8 @@ class Brief:
         self.purpose = self.adviser.plain_purpose(errand.goal)
         self.notes: list[str] = []  # the owner's steering
         self._lines, self._speaker = cast.lexicon.lines, cast.speaker
-        self.owner = errand.owner or cast.settings.owner or self._lines["owner"]
+        self.named_owner = errand.owner or cast.settings.owner
+        self.owner = self.named_owner or self._lines["owner"]
 
     async def prepare(self) -> None:
         """While it rings, so that the first words need no model."""
@@ -37,6 +39,14 @@ class Brief:
     @property
     def facts(self) -> str:
         return " ".join([self.errand.goal, self.errand.context, *self.notes])
+
+    @property
+    def names(self) -> list[str]:
+        """The owner's, and whatever in the facts might be another's, such as a child's."""
+        facts = ". ".join([self.errand.goal, self.errand.context, *self.notes])
+        runs = groupby(re.findall(r"[\w'’-]+|[,.?!]", facts), key=lambda word: word[0].isupper())
+        found = [self.named_owner, *(" ".join(run) for capital, run in runs if capital)]
+        return list(dict.fromkeys(filter(None, found)))
 
     @property
     def who(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from antiphon.phone.errand import Answerer
 from antiphon.voice.digits import number_names
-from antiphon.voice.lexicon import Lexicon, split_words
+from antiphon.voice.lexicon import Lexicon, made_of, split_words
 
 
 def sentences(text: str) -> list[str]:
@@ -40,6 +40,12 @@ class Cues:
         parts = sentences(text)
         return self.has(
             cue, " ".join(parts[-2:] if len(split_words("".join(parts[-1:]))) < 3 else parts[-1:])
+        )
+
+    def asks_whose_name(self, text: str) -> bool:
+        last = "".join(sentences(text)[-1:])
+        return self.has("name", last) and made_of(
+            split_words(last), self._lists["name"], self._lists["around_name"]
         )
 
     def answerer(self, text: str) -> Answerer | None:

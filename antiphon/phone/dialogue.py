@@ -1,6 +1,7 @@
 """An errand's conversation with a person. Rules take the turns where a slip would cost most."""
 
 import asyncio
+import json
 from contextlib import suppress
 from dataclasses import replace
 
@@ -179,12 +180,8 @@ class Dialogue(Conversation):
 
     def _talkers_answer(self, text: str, *, in_history: bool) -> Script:
         request = self.talker.request(None if in_history else self._call.secrets.mask(text))
-        if self._models.talker_is_local:  # a small model would hang up on a question
-            may_end = not self._owner.question and ("?" not in text or self._cues.has("anything_else", text))
-            moves = ' | "done"' * may_end + ' | "ask"' * ("?" in text or self._cues.has("wants", text))
-            request = replace(
-                request, grammar=r'root ::= "say: " ([^\n.?!] | "Dr." | "Mr." | "Ms." | "St.")+ [.?!]' + moves
-            )
+        if self._models.talker_is_local:
+            request = replace(request, grammar=f"root ::= {self._allowed_replies(text)}")
         known = " ".join([self._brief.facts, *(item.text for item in self.history.items), text])
 
         def is_guess(sentence: str) -> bool:
@@ -192,6 +189,17 @@ class Dialogue(Conversation):
             return gives_up or invents_a_number(sentence, known, self._language)
 
         return CallersAnswer(self.talker, request, is_guess, lambda label: self._move(label, text))
+
+    def _allowed_replies(self, text: str) -> str:
+        """Left free, a small model would give the clerk's name as the client's, or hang up on a question."""
+        brief, cues = self._brief, self._cues
+        if cues.asks_whose_name(text):
+            replies = [f"say: {brief.line('name_is', person=name)}" for name in brief.names]
+            replies += [] if brief.named_owner else ["ask"]
+            return " | ".join(json.dumps(reply, ensure_ascii=False) for reply in replies)
+        may_end = not self._owner.question and ("?" not in text or cues.has("anything_else", text))
+        moves = ' | "done"' * may_end + ' | "ask"' * ("?" in text or cues.has("wants", text))
+        return r'"say: " ([^\n.?!] | "Dr." | "Mr." | "Ms." | "St.")+ [.?!]' + moves
 
     def _move(self, label: str, text: str) -> Script:
         brief = self._brief

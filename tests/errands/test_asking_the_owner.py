@@ -1,6 +1,8 @@
 import asyncio
+import json
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from fakes import Model
@@ -8,7 +10,7 @@ from far_end import ERRAND, INTRODUCTION, calling, thinker
 
 from antiphon.errors import AntiphonError
 from antiphon.events import Notice, ReplyStarted, SecretSpoken
-from antiphon.phone.errand import KeysSent, OwnerAsked, QuestionClosed
+from antiphon.phone.errand import Errand, KeysSent, OwnerAsked, QuestionClosed
 from antiphon.phone.owner import find_code
 from antiphon.pipeline.secrets import Secrets
 
@@ -135,6 +137,22 @@ async def test_a_number_from_the_context_may_be_said():
             await them.exchange("Am I talking to a robot?")
             == "Yes, I'm an AI assistant, calling on behalf of Ada."
         )
+
+
+async def test_a_local_model_may_give_only_a_name_from_the_errand():
+    async def prefill(request, piece=None):
+        pass
+
+    model, errand = thinker(), Errand("Book a checkup for my son Tim", 'He sees "Doctor Evans".')
+    local = SimpleNamespace(context=3072, release=lambda _: None, prefill=prefill)
+    async with calling(model, errand, local=local) as them:
+        await them.exchange("Hello, my name is Paul.")
+        await them.exchange("Sure. What name is it under?")
+        replies = [json.loads(r) for r in model.requests[-1].grammar.removeprefix("root ::= ").split(" | ")]
+        assert {f"say: The name is {name}." for name in ("Ada", "Tim", "Doctor Evans")} <= set(replies)
+        assert not any("Paul" in reply for reply in replies)
+        await them.exchange("What is the name of the medicine?")
+        assert "The name is" not in model.requests[-1].grammar
 
 
 async def test_a_menu_that_wants_a_code_gets_it_as_keys():
