@@ -13,6 +13,7 @@ from antiphon.events import Failed
 from antiphon.models.protocols import Message, Request
 from antiphon.phone.cues import Option, likeness, sentences
 from antiphon.phone.errand import Errand
+from antiphon.phone.last_word import last_word
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.cast import Cast
 from antiphon.reasoning.script import without_markers
@@ -27,6 +28,10 @@ PURPOSE = (
 CHOICE = "You are calling a phone menu. Name the errand's topic, then copy the option that fits it best."
 REPORT = "You read the transcript of a phone call, and answer questions about it from the transcript alone."
 MET = "Did the other side do or tell what the errand asks for? Answer yes or no."
+VERDICT = (
+    "You read how a phone call ended, and say whether the caller's errand was done, refused or left "
+    "unfinished."
+)
 SUMMARY = "Say in one short sentence what came of the call."
 PURPOSE_EXAMPLES = (
     "Book me a table for two on Saturday. Take Sunday if you must.",
@@ -50,6 +55,22 @@ CHOICE_EXAMPLES = (
 )
 
 
+def _ending(goal: str, said: str) -> str:
+    return f'Errand: {goal}\nTheir last words: "{said}"'
+
+
+VERDICT_EXAMPLES = (
+    _ending("Get my watch repaired", "Tell me what is wrong with it."),
+    "unfinished",
+    _ending("Get two tickets for the play", "That one is sold out."),
+    "refused",
+    _ending("Ask when the pool opens", "At eight on weekdays."),
+    "done",
+    _ending("Send flowers to my aunt", "Fine, they go out at noon."),
+    "done",
+)
+
+
 def _stems(text: str) -> set[str]:
     return {word[:5] for word in split_words(text) if len(word) >= 5}
 
@@ -64,6 +85,8 @@ def grounded(text: str, source: str) -> bool:
 class Adviser:
     def __init__(self, call: Call, cast: Cast) -> None:
         self._call, self._models, self._lines = call, cast.models, cast.lexicon.lines
+        self._lexicon, models = cast.lexicon, cast.models
+        self._local = models.local_reasoner is not None if models.reasoner else models.talker_is_local
         self._english = cast.settings.language == "en"
 
     def plain_purpose(self, goal: str) -> str:
@@ -82,7 +105,7 @@ class Adviser:
 
     async def choose(self, options: list[Option], need: str) -> Option | None:
         named = [option for option in options if _stems(option.label) & _stems(need)]
-        if self._models.talker_is_local and len(named) == 1:  # surer than a small model, and instant
+        if self._local and len(named) == 1:  # surer than a small model, and instant
             return named[0]
         labels = [*(option.label for option in options), NONE]
         question = _menu(need, *labels[:-1])
@@ -113,13 +136,25 @@ class Adviser:
         fields: dict[str, str | None] = dict.fromkeys(errand.fields)
         if not summary:
             return False, "", fields
-        met = split_words(await ask(MET, '"Yes" | "No"'))[:1] == ["yes"]
+        if not self._local:
+            met = split_words(await ask(MET, '"Yes" | "No"'))[:1] == ["yes"]
         for name, description in errand.fields.items():
             question = f"Give only this value, or unknown if it was not said: {description or name}"
             value = (await ask(question, r"[^\n]+")).strip('". ')
             if value and "unknown" not in split_words(value):
-                fields[name] = value if not self._models.talker_is_local or grounded(value, said) else None
+                fields[name] = value if not self._local or grounded(value, said) else None
+        if self._local:
+            last = last_word(transcript, self._lexicon)
+            if not (met := await self._confirms(last, errand.goal)):
+                summary = "They did not confirm it." + f' They last said: "{last}"' * bool(last)
         return met, summary, fields
+
+    async def _confirms(self, last: str, goal: str) -> bool:
+        """Shown a whole transcript, a small model finds success in every call, refusals included."""
+        if not last or last.endswith("?"):
+            return False
+        grammar = 'root ::= "done" | "refused" | "unfinished"'
+        return await self._ask(VERDICT, *VERDICT_EXAMPLES, _ending(goal, last), grammar=grammar) == "done"
 
     async def _ask(self, system: str, *turns: str, grammar: str, deadline: float = DEADLINE) -> str:
         """The model's reply to alternating turns; empty if it fails."""

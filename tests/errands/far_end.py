@@ -35,6 +35,8 @@ def thinker(talk="say: That is fine.", wants="appointments|Account"):
         if job == adviser.CHOICE:
             options = re.findall(r"^- (.*)", last, re.MULTILINE)
             return next((option for option in options if re.search(wants, option)), adviser.NONE)
+        if job == adviser.VERDICT:
+            return "refused" if "full" in last else "done"
         if job == adviser.REPORT:
             answers = {adviser.SUMMARY: "It was moved.", adviser.MET: "Yes", "new day": "Friday"}
             return next((answer for asked, answer in answers.items() if asked in last), "unknown")

@@ -1,0 +1,51 @@
+from types import SimpleNamespace
+
+import pytest
+from far_end import calling
+
+from antiphon.phone.last_word import last_word
+from antiphon.voice.lexicon import load_lexicon
+
+
+@pytest.mark.looptime
+@pytest.mark.parametrize(
+    ("said", "met", "summary"),
+    [
+        (["It is now on Friday."], True, "It was moved."),
+        (
+            ["Friday is full.", "Okay, bye."],
+            False,
+            'They did not confirm it. They last said: "Friday is full."',
+        ),
+        (["Which dentist?"], False, 'They did not confirm it. They last said: "Which dentist?"'),
+        ([], False, "They did not confirm it."),
+    ],
+)
+async def test_a_local_model_is_not_believed_without_their_confirmation(said, met, summary):
+    async def prefill(request, piece=None):
+        pass
+
+    async with calling(local=SimpleNamespace(context=3072, release=lambda _: None, prefill=prefill)) as them:
+        for text in "Hello?", *said:
+            await them.exchange(text)
+        report = await them.hang_up()
+    assert (report.goal_met, report.summary) == (met, summary)
+
+
+@pytest.mark.parametrize(
+    ("language", "turns", "last"),
+    [
+        ("en", ["It's booked, is there anything else?"], "It's booked"),
+        ("en", ["We're shut. | Sorry.", "You're welcome. Thanks for calling, bye now."], "We're shut."),
+        ("en", ["Which one?", "Okay."], "Okay."),
+        ("en", ["Fine. | What's the address?"], "Fine. What's the address?"),
+        ("en", ["Goodbye."], ""),
+        ("es", ["Ya está cambiada.", "De nada, hasta luego."], "Ya está cambiada."),
+        ("pt", ["Não temos vaga. Mais alguma coisa?"], "Não temos vaga."),
+    ],
+)
+def test_their_last_word_leaves_out_the_goodbyes(language, turns, last):
+    transcript = [("them", "Front desk.")]
+    for turn in turns:
+        transcript += [("agent", "Yes."), *(("them", text) for text in turn.split(" | "))]
+    assert last_word(transcript, load_lexicon(language)) == last
