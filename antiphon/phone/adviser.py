@@ -84,16 +84,16 @@ def grounded(text: str, source: str) -> bool:
 
 class Adviser:
     def __init__(self, call: Call, cast: Cast) -> None:
-        self._call, self._models, self._lines = call, cast.models, cast.lexicon.lines
-        self._lexicon, models = cast.lexicon, cast.models
+        models = cast.models
+        self._call, self._models, self._lexicon = call, models, cast.lexicon
         self._local = models.local_reasoner is not None if models.reasoner else models.talker_is_local
         self._english = cast.settings.language == "en"
 
     def plain_purpose(self, goal: str) -> str:
-        return self._lines["request"].format(goal=without_markers("".join(sentences(goal)[:1])))
+        return self._lexicon.lines["request"].format(goal=without_markers("".join(sentences(goal)[:1])))
 
     async def purpose(self, goal: str) -> str:
-        lead = self._lines["purpose"]
+        lead = self._lexicon.lines["purpose"]
         examples = PURPOSE_EXAMPLES if self._english else ()
         grammar = f'root ::= {json.dumps(lead, ensure_ascii=False)} " " [^\\n.]+ "."'
         said = await self._ask(f'{PURPOSE} Begin with "{lead}".', *examples, goal, grammar=grammar)
@@ -132,7 +132,9 @@ class Adviser:
             return turns[-1]
 
         opening = f"The caller's errand: {errand.goal}\n\nTranscript:\n{said}\n\n"
-        summary = await ask(f"{opening}{SUMMARY} {self._lines['language']}".strip(), r"[A-Z¿¡] [^\n]+")
+        summary = await ask(
+            f"{opening}{SUMMARY} {self._lexicon.lines['language']}".strip(), r"[A-Z¿¡] [^\n]+"
+        )
         fields: dict[str, str | None] = dict.fromkeys(errand.fields)
         if not summary:
             return False, "", fields
@@ -143,7 +145,7 @@ class Adviser:
             value = (await ask(question, r"[^\n]+")).strip('". ')
             if value and "unknown" not in split_words(value):
                 fields[name] = value if not self._local or grounded(value, said) else None
-        if self._local:
+        if self._local:  # last, as its prompt displaces the transcript from the cache
             last = last_word(transcript, self._lexicon)
             if not (met := await self._confirms(last, errand.goal)):
                 summary = "They did not confirm it." + f' They last said: "{last}"' * bool(last)

@@ -45,6 +45,15 @@ def thinker(talk="say: That is fine.", wants="appointments|Account"):
     return Model(respond)
 
 
+def local_model(read=lambda request: None):
+    """`read` is given each prompt that is read ahead."""
+
+    async def prefill(request, piece=None):
+        read(request)
+
+    return SimpleNamespace(context=3072, release=lambda _: None, prefill=prefill)
+
+
 class FakeLine(Line):
     def __init__(self, on_frame):
         super().__init__("test", "office")

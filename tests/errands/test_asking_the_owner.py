@@ -2,11 +2,10 @@ import asyncio
 import json
 import re
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 from fakes import Model
-from far_end import ERRAND, INTRODUCTION, calling, thinker
+from far_end import ERRAND, INTRODUCTION, calling, local_model, thinker
 
 from antiphon.errors import AntiphonError
 from antiphon.events import Notice, ReplyStarted, SecretSpoken
@@ -140,12 +139,8 @@ async def test_a_number_from_the_context_may_be_said():
 
 
 async def test_a_local_model_may_give_only_a_name_from_the_errand():
-    async def prefill(request, piece=None):
-        pass
-
     model, errand = thinker(), Errand("Book a checkup for my son Tim", 'He sees "Doctor Evans".')
-    local = SimpleNamespace(context=3072, release=lambda _: None, prefill=prefill)
-    async with calling(model, errand, local=local) as them:
+    async with calling(model, errand, local=local_model()) as them:
         await them.exchange("Hello, my name is Paul.")
         await them.exchange("Sure. What name is it under?")
         replies = [json.loads(r) for r in model.requests[-1].grammar.removeprefix("root ::= ").split(" | ")]

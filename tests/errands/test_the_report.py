@@ -1,7 +1,5 @@
-from types import SimpleNamespace
-
 import pytest
-from far_end import calling
+from far_end import calling, local_model
 
 from antiphon.phone.last_word import last_word
 from antiphon.voice.lexicon import load_lexicon
@@ -22,10 +20,7 @@ from antiphon.voice.lexicon import load_lexicon
     ],
 )
 async def test_a_local_model_is_not_believed_without_their_confirmation(said, met, summary):
-    async def prefill(request, piece=None):
-        pass
-
-    async with calling(local=SimpleNamespace(context=3072, release=lambda _: None, prefill=prefill)) as them:
+    async with calling(local=local_model()) as them:
         for text in "Hello?", *said:
             await them.exchange(text)
         report = await them.hang_up()

@@ -1,8 +1,7 @@
 import asyncio
-from types import SimpleNamespace
 
 import pytest
-from far_end import INTRODUCTION, PURPOSE, calling, thinker
+from far_end import INTRODUCTION, PURPOSE, calling, local_model, thinker
 
 from antiphon.phone.cues import Cues
 from antiphon.phone.errand import Errand, KeysSent
@@ -150,11 +149,7 @@ async def test_hold_is_silent_and_calls_no_model_and_the_person_is_answered_prom
 
 async def test_a_local_model_reads_its_prompt_while_it_rings_and_again_after_a_menu():
     model, read = thinker(), []
-
-    async def prefill(request, piece=None):
-        read.append(request.messages[:-1])
-
-    local = SimpleNamespace(context=3072, release=lambda _: None, prefill=prefill)
+    local = local_model(lambda request: read.append(request.messages[:-1]))
     async with calling(model, local=local, answered=False) as them:
         opening = read[-1]
         them.line.move_to("connected")
