@@ -44,9 +44,10 @@ async def engine(bench: Bench) -> Result:
         name, [(talk, len(prompts.closed(talk[:-1]))) for talk in talks[: bench.options.clips]]
     )
     with bench.progress.status("Running the float model"):
-        apart = await asyncio.to_thread(_divergences, source, [prompts.open(talk)[:LENGTH] for talk in talks])
-    figures = [Figure("Divergence from float, Q4_0's weights", q4 := apart.pop("Q4_0"))]
-    figures += [Figure(f"  int8, {way}", value, at_most=q4) for way, value in apart.items()]
+        q4, int8 = await asyncio.to_thread(
+            _divergences, source, [prompts.open(talk)[:LENGTH] for talk in talks]
+        )
+    figures = [Figure("Divergence from float: Q4_0's weights", q4), Figure("  int8", int8, at_most=q4)]
     for rate, least in ("reading", 2), ("writing", 0.9):
         rates = {system: percentile(where(rows, system=system), rate) or 0 for system in ENGINES}
         figures += [Figure(f"Tokens a second, {rate}: {system}", value) for system, value in rates.items()]
@@ -86,12 +87,11 @@ async def _write(model: LocalModel, messages: tuple[Message, ...], count: int) -
     return times[0], times[-1]
 
 
-def _divergences(source: Path, texts: list[list[int]]) -> dict[str, float]:
+def _divergences(source: Path, texts: list[list[int]]) -> tuple[float, float]:
     from gguf import GGMLQuantizationType, quants
 
     from antiphon.models.llm.local.convert_int8 import convert_int8
     from antiphon.models.llm.local.network import Cache, Network, Reading
-    from antiphon.models.runtime.onnx_session import sums_overflow
 
     def as_q4(matrix: Floats) -> Floats:
         return quants.dequantize(
@@ -99,16 +99,11 @@ def _divergences(source: Path, texts: list[list[int]]) -> dict[str, float]:
         )
 
     exact = float_logits(source, texts)
-    apart = {"Q4_0": divergence(exact, float_logits(source, texts, as_q4))}
-    for way, peak in [
-        ("7-bit weights, as without VNNI", 63),
-        *[("8-bit weights", 127)] * (not sums_overflow()),
-    ]:
-        with TemporaryDirectory() as folder:
-            convert_int8(source, Path(folder), peak)
-            network, logits = Network(Path(folder), LENGTH, usable_cores()), list[Floats]()
-            for text in texts:
-                network.read([Reading(cache := Cache(network.shape, LENGTH), text, range(1, LENGTH + 1))])
-                logits += cache.logits.values()
-        apart[way] = divergence(exact, np.array(logits))
-    return apart
+    q4 = divergence(exact, float_logits(source, texts, as_q4))
+    with TemporaryDirectory() as folder:
+        convert_int8(source, Path(folder), 1)
+        network, logits = Network(Path(folder), LENGTH, usable_cores()), list[Floats]()
+        for text in texts:
+            network.read([Reading(cache := Cache(network.shape, LENGTH), text, range(1, LENGTH + 1))])
+            logits += cache.logits.values()
+    return q4, divergence(exact, np.array(logits))

@@ -73,9 +73,9 @@ async def reply(bench: Bench) -> Result:
         stock = bench.launcher.running.get(SERIAL)
         figures += [
             Figure(
-                "Ready after", ours.ready_seconds, "s", 20, baseline=stock.ready_seconds if stock else None
+                "Ready after", ours.ready_seconds, "s", 12, baseline=stock.ready_seconds if stock else None
             ),
-            Figure("Resident", ours.resident_gb, "GB", 5, baseline=stock.resident_gb if stock else None),
+            Figure("Resident", ours.resident_gb, "GB", 4, baseline=stock.resident_gb if stock else None),
         ]
     if options.peers:
         notes.append(f"The peers' holes are from {len(heard_out)} of the orders.")
@@ -90,7 +90,7 @@ def gap_shares(rows: list[Row], rank: int, notes: list[str]) -> list[Figure]:
     ours, *rivals = [*trials] or [""]
     groups = [
         ("the baseline", [SERIAL], {50: 0.42, 95: 0.5}),
-        ("the better peer's defaults", [name for name in PEERS if BEST not in name], {50: 0.33, 95: 0.4}),
+        ("the better peer's defaults", [name for name in PEERS if BEST not in name], {50: 0.22, 95: 0.27}),
         ("the better peer at its best", [name for name in PEERS if BEST in name], {50: 0.4}),
         *((name, [name], {}) for name in rivals if name not in (SERIAL, *PEERS)),
     ]

@@ -57,6 +57,7 @@ def write_graphs(folder: Path, target: Path) -> None:
     weights = read_weights(folder)
     (target / "encoder.onnx").write_bytes(encoder_graph(weights))
     (target / "decoder.onnx").write_bytes(decoder_graph(weights))
+    (target / "probe.onnx").write_bytes(probe_graph())
     np.save(target / "embeddings.npy", as_floats(weights, "decoder/embeddings/weight"))
     positions = {
         side: as_floats(weights, f"{side}/position_encodings/encodings") for side in ("encoder", "decoder")
@@ -101,6 +102,12 @@ def decoder_graph(weights: Weights) -> bytes:
         x = graph.feed_forward(x, layer)
     x = graph.op("Gather", x, graph.input("wanted", TensorProto.INT64), axis=1)
     return graph.finish([graph.linear(graph.norm(x, "decoder"), "decoder/projection"), *present])
+
+
+def probe_graph() -> bytes:
+    """Adds up 64 numbers. Given ones, a processor whose 8-bit sums overflow gets much less than 64."""
+    graph = _Graph({"sum/weight": np.ones((16, 64), np.float32)})
+    return graph.finish([graph.linear(graph.input("numbers"), "sum")])
 
 
 class _Graph(Graph):

@@ -11,7 +11,7 @@ from faster_whisper.tokenizer import Tokenizer
 from numpy.typing import NDArray
 
 from antiphon.models.asr.whisper import graphs_of
-from antiphon.models.runtime.onnx_session import open_session, session_options, sums_overflow
+from antiphon.models.runtime.onnx_session import open_session, session_options
 
 Floats = NDArray[np.float32]
 
@@ -54,7 +54,8 @@ class OnnxRuntime:
 
     def __init__(self, folder: Path, threads: int) -> None:
         graphs, options = graphs_of(folder), session_options(threads)
-        if sums_overflow():
+        [sums] = open_session(graphs / "probe.onnx").run(None, {"numbers": np.ones((4, 64), np.float32)})
+        if sums.min() < 63:  # they overflow, on x86 without VNNI
             options.add_session_config_entry("session.x64quantprecision", "1")  # slower
         self._encoder, self._decoder = (
             open_session(graphs / f"{n}coder.onnx", options) for n in ("en", "de")

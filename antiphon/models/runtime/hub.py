@@ -99,17 +99,17 @@ def prepared(kind: str, name: str, build: Callable[[Path], None]) -> Path:
     folder = cache_dir() / kind / _folder_name(name)
     if not folder.exists():
         _check_may_fetch(name)
-    return built(folder, name, build)
+    return _built(folder, name, build)
 
 
 def derived(kind: str, source: Path, build: Callable[[Path], None]) -> Path:
     """Likewise, for what is made from one file in a moment."""
     state = (source := source.resolve()).stat()
     key = hashlib.sha256(f"{source} {state.st_size} {state.st_mtime_ns}".encode()).hexdigest()[:16]
-    return built(cache_dir() / kind / key, source.name, build)
+    return _built(cache_dir() / kind / key, source.name, build)
 
 
-def built(folder: Path, name: str, build: Callable[[Path], None]) -> Path:
+def _built(folder: Path, name: str, build: Callable[[Path], None]) -> Path:
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
@@ -39,10 +38,3 @@ class Graph:
 
     def split(self, x: str, parts: int) -> list[str]:
         return self.node("Split", (x,), parts, axis=-1, num_outputs=parts)
-
-
-def overflow_probe() -> bytes:
-    """Adds up 64 `ones`."""
-    graph = Graph()
-    weights = graph.constant(np.full((64, 16), 127, np.int8)), graph.constant(np.array(1 / 127, np.float32))
-    return graph.finish([graph.op("DynamicQuantizeMatMul", graph.input("ones"), *weights, domain=MICROSOFT)])

@@ -26,14 +26,14 @@ from antiphon.models.runtime.onnx_graph import MICROSOFT, Graph
 
 Floats = NDArray[np.float32]
 BLOCK = 128
-LANES = 3  # sequences in one pass
+PEAK = 63  # with 8 bits, sums would overflow on x86 without VNNI, and the eighth adds little
 PAGE = 65536
 ROWS_AT_ONCE = 2048  # bounds the conversion's memory
 COPIED = ("*.jinja", "config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json")
 
 
-def convert_int8(source: Path, target: Path, peak: int) -> None:
-    """`peak` is the largest weight: 127, or 63 for a processor whose sums would overflow."""
+def convert_int8(source: Path, target: Path, lanes: int) -> None:
+    """`lanes` sequences can share a pass. Each costs a little, even when it is idle."""
     shape, tensors = Shape.of(source), Tensors(source)
     template_of(source)
     embeddings = "model.embed_tokens.weight"
@@ -44,7 +44,7 @@ def convert_int8(source: Path, target: Path, peak: int) -> None:
         table[start : start + len(rows)] = rows
     del table
     with (target / "weights.bin").open("wb") as file:
-        graph = _Decoder(shape, tensors, file, peak)
+        graph = _Decoder(shape, tensors, file, lanes)
         x = graph.input("embedded")
         for index in track(range(shape.layers), "Converting", console=Console(stderr=True)):
             x = graph.layer(x, index)
@@ -73,16 +73,16 @@ def _pieces(tensors: Tensors, name: str) -> Iterator[tuple[int, Floats]]:
 class _Decoder(Graph):
     """Its rows are the new tokens of every lane, end to end. Only attention tells the lanes apart."""
 
-    def __init__(self, shape: Shape, tensors: Tensors, file: BinaryIO, peak: int) -> None:
+    def __init__(self, shape: Shape, tensors: Tensors, file: BinaryIO, lanes: int) -> None:
         super().__init__()
-        self._shape, self._tensors, self._file, self._peak = shape, tensors, file, peak
+        self._shape, self._tensors, self._file = shape, tensors, file
         self.caches: list[str] = []  # by layer, lane, and then keys or values
-        self._rows = [self.input(f"rows{lane}", TensorProto.INT64) for lane in range(LANES)]
+        self._rows = [self.input(f"rows{lane}", TensorProto.INT64) for lane in range(lanes)]
         self._real = self.input("real", TensorProto.INT64)  # the rows of attention that are not padding
         self._turning = self.input("cosines"), self.input("sines")
         self._lengths = [
             (self.input(f"last{lane}", TensorProto.INT32), self.input(f"total{lane}", TensorProto.INT32))
-            for lane in range(LANES)
+            for lane in range(lanes)
         ]
 
     def layer(self, x: str, index: int) -> str:
@@ -112,7 +112,7 @@ class _Decoder(Graph):
         columns, steps = [], []
         for _, rows in (piece for name in names for piece in _pieces(self._tensors, f"{name}.weight")):
             rows = (rows.reshape(-1, block) @ mixer).reshape(-1, width)
-            steps.append(np.maximum(np.abs(rows).max(axis=1), 1e-12) / self._peak)
+            steps.append(np.maximum(np.abs(rows).max(axis=1), 1e-12) / PEAK)
             columns.append(np.rint(rows / steps[-1][:, None]).astype(np.int8).T)
         weights = self._in_file(np.concatenate(columns, axis=1))
 

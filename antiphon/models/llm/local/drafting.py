@@ -4,7 +4,7 @@ from collections import Counter, deque
 
 import numpy as np
 
-AFTER_A_MATCH = {4: 8, 2: 3}  # how many tokens to guess, by how many have just been seen before
+AFTER_A_MATCH = {5: 8, 3: 3}  # how many tokens to guess, by how many have just been seen before
 LONGEST_GUESS = 16
 OPENING, OPENINGS = 8, 64  # tokens of each reply that are remembered, and replies
 WORTH_A_ROW = 0.08  # the chance at which a token in this pass costs what it saves of the next

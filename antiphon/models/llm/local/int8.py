@@ -24,6 +24,7 @@ SHORT_PIECE, LONG_PIECE = 24, 96
 class _Placed:
     unsent: Order | None
     priority: Priority
+    steps: int = 0
     # It is bounded by the order's `max_tokens`.
     news: asyncio.Queue[Progress | ModelError] = field(default_factory=asyncio.Queue)
 
@@ -130,11 +131,13 @@ class Int8Model:
         await self._worker.running()
         first = min((placed.priority for placed in self._placed.values()), default=None)
         urgent = [number for number, placed in self._placed.items() if placed.priority is first]
+        urgent.sort(key=lambda number: self._placed[number].steps)  # a reply under way has audio in hand
         orders, released, self._released = {}, self._released, []
         for number, placed in self._placed.items():
             orders[number], placed.unsent = placed.unsent, None
         for number, progress in (await self._worker.exchange("step", orders, urgent, released)).items():
             if number in self._placed:
+                self._placed[number].steps += 1
                 self._placed[number].news.put_nowait(progress)
                 if progress.end:
                     del self._placed[number]

@@ -12,7 +12,7 @@ from antiphon.models.llm.local.shape import Shape
 from antiphon.models.protocols import Abilities, Delta, Request
 from antiphon.models.runtime import hub
 from antiphon.models.runtime.scheduler import Scheduler
-from antiphon.models.runtime.worker import has_cuda
+from antiphon.models.runtime.worker import has_cuda, usable_cores
 from antiphon.settings import Settings, load_settings
 from antiphon.threads import in_own_thread
 
@@ -45,16 +45,13 @@ def fetch_llm(name: str, *, int8: bool | None = None) -> Path:
         if int8 and not shape.has_biases and shape.head_size % 16 == 0:
             from antiphon.models.llm.local.convert_int8 import convert_int8
 
-            convert_int8(source, target, peak)
+            convert_int8(source, target, lanes=2 if usable_cores() <= 4 else 4)
         else:
             from antiphon.models.llm.local.convert_gguf import convert_gguf
 
             convert_gguf(source, target / "model.gguf")
 
-    from antiphon.models.runtime.onnx_session import sums_overflow
-
-    peak = 63 if int8 and sums_overflow() else 127
-    folder = hub.prepared(f"llm-int8-{peak}" if int8 else "llm-gguf", name, build)
+    folder = hub.prepared("llm-int8" if int8 else "llm-gguf", name, build)
     return folder if (folder / "model.onnx").exists() else folder / "model.gguf"
 
 
