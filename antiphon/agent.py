@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.machinery
 import importlib.util
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -33,6 +34,7 @@ class Agent:
     instructions: str = DEFAULT_INSTRUCTIONS
     greeting: str | None = None
     tools: Sequence[Tool | MCPServer] = ()
+    knowledge: Sequence[str | os.PathLike[str]] = ()
     for_call: Callable[[CallInfo], Agent | Awaitable[Agent]] | None = None
     on_end: Callable[[CallInfo], object] | None = None
     vocabulary: Sequence[str] = ()
@@ -55,6 +57,8 @@ class Agent:
     def __post_init__(self) -> None:
         if isinstance(self.vocabulary, str):
             raise AntiphonError("vocabulary must be a list of words, not one string")
+        if isinstance(self.knowledge, str | os.PathLike):
+            raise AntiphonError("knowledge must be a list of files or folders, not one path")
         for entry in self.tools:
             if not isinstance(entry, Tool | MCPServer):
                 raise AntiphonError(

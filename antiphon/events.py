@@ -265,6 +265,13 @@ class WorkedAhead(Event):
 
 
 @dataclass(frozen=True)
+class Consulted(Event):
+    """The passages that were found for the caller's words so far."""
+
+    sources: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Span:
     name: str
     start_ms: int
@@ -282,6 +289,7 @@ class TurnTraced(Event):
     draft_hit: bool
     wasted_tokens: int
     hidden: tuple[str, ...] = ()  # stages inside a speech-to-speech model, which cannot be timed
+    passages: tuple[str, ...] = ()  # where in the agent's knowledge each comes from
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from antiphon.bench.peers.lineup import REQUIREMENTS
 from antiphon.bench.report import FAILED, Figure, Result
 from antiphon.bench.scenarios import (
     ablation,
+    dialogues,
     engine,
     floor,
     hosted,
@@ -68,6 +69,8 @@ SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
     "curve": patience.curve,
     "routing": tasks.routing,
     "tasks": tasks.tasks,
+    "dialogues": dialogues.dialogues,
+    "answers": dialogues.answers,
     "interpreter": interpreter.interpreter,
     "phone": phone.phone,
 }

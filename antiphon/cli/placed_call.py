@@ -86,7 +86,7 @@ async def _running_server(settings: Settings) -> str | None:
 
 
 def _own_settings(settings: Settings, target: str, *, beside_a_server: bool) -> Settings:
-    own = settings.model_copy(update=ALONE | ({"sip_listen": None} if beside_a_server else {}))
+    own = settings.for_work().model_copy(update=ALONE | ({"sip_listen": None} if beside_a_server else {}))
     if not goes_by_twilio(target, own):  # which must find us where its tunnel leads
         own = own.model_copy(update={"host": "127.0.0.1", "port": 0, "twilio_account": None})
         Carriers(own, lambda line: False).check(target)  # before the models, which take a while

@@ -65,5 +65,7 @@ def _draw(console: Console, turn: dict[str, Any]) -> None:
         bar = ("▒" if span["speculative"] else "█") * max(1, end - start)
         label = f"  {span['name']:<13}{span['end_ms'] - span['start_ms']:>6} ms "
         console.print(Text.assemble(label, " " * start, (bar, "cyan")), no_wrap=True, overflow="crop")
+    if passages := turn.get("passages"):
+        console.print(Text(f"  knowledge: {'; '.join(passages)}"))
     for name in turn.get("hidden", ()):
         console.print(f"  {name:<13}{'hidden':>9}", style="dim")

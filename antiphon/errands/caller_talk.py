@@ -10,9 +10,10 @@ from antiphon.language.digits import digit_runs
 from antiphon.language.sentences import sentences
 from antiphon.models.protocols import Message, Request
 from antiphon.models.registry import Models
+from antiphon.reasoning.answers import Answer
 from antiphon.reasoning.history import History, Item
 from antiphon.reasoning.script import Script
-from antiphon.reasoning.talker import Answer, Talker
+from antiphon.reasoning.talker import Talker
 
 ROLE = """\
 You are an AI assistant who has phoned a business to run an errand for a client. You are the caller: \
@@ -83,7 +84,7 @@ class CallersAnswer(Answer):
     def __init__(
         self, talker: Talker, request: Request, is_guess: Callable[[str], bool], move: Callable[[str], Script]
     ) -> None:
-        super().__init__(talker.model, request)
+        super().__init__(talker, request)
         self._is_guess, self._move_for = is_guess, move
         self._move: Script | None = None
         self._committed = False

@@ -30,6 +30,10 @@ class Phrases:
         """How many words the longest phrase that begins them has, or 0."""
         return max((len(p) for p in self._phrases if tuple(words[: len(p)]) == p), default=0)
 
+    def begun_by(self, words: list[str]) -> bool:
+        """Whether more words could make a phrase of them."""
+        return any(len(words) < len(p) and p[: len(words)] == tuple(words) for p in self._phrases if words)
+
     def end(self, words: list[str]) -> bool:
         return any(tuple(words[-len(p) :]) == p for p in self._phrases)
 
@@ -78,8 +82,9 @@ class Lexicon:
     asks_spelling: Phrases = field(default_factory=Phrases)
     digit_nouns: Phrases = field(default_factory=Phrases)
     claims: Phrases = field(default_factory=Phrases)
-    leads_claim: Phrases = field(default_factory=Phrases)
-    irregular_verbs: Phrases = field(default_factory=Phrases)
+    questions: Phrases = field(default_factory=Phrases)
+    reservations: Phrases = field(default_factory=Phrases)
+    joiners: Phrases = field(default_factory=Phrases)
     phone_digits: int = 10
     cues: dict[str, Phrases] = field(default_factory=dict)  # what is heard on a call that the agent placed
 

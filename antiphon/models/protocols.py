@@ -4,6 +4,9 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequen
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from antiphon.audio.samples import Audio
 from antiphon.errors import AntiphonError
 from antiphon.voice.think_tags import Thinking
@@ -103,6 +106,11 @@ class Abilities:
 
 def abilities_of(model: object) -> Abilities:
     return declared if isinstance(declared := getattr(model, "abilities", None), Abilities) else Abilities()
+
+
+class Embedder(Protocol):
+    async def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """A row of length one for each text."""
 
 
 class TurnScorer(Protocol):

@@ -16,7 +16,9 @@ from antiphon.models.runtime.scheduler import Scheduler
 from antiphon.models.tts.protocol import Voice
 from antiphon.settings import Settings
 
-Kind = Literal["ASR model", "language model", "voice", "omni model", "duplex model", "turn scorer"]
+Kind = Literal[
+    "ASR model", "language model", "voice", "omni model", "duplex model", "turn scorer", "embedder"
+]
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ PROVIDERS = [
         lambda adapter, model, have: adapter(model, have.scheduler),
         "fetch_smart_turn",
     ),
+    Provider("embedder", "minilm:MODEL", "embedding:MiniLM", lambda a, model, _: a(model), "fetch_embedder"),
 ]
 
 

@@ -12,6 +12,7 @@ from antiphon.models.asr.protocol import Hints, Recogniser, StreamingRecogniser
 from antiphon.models.llm.resilient import Resilient
 from antiphon.models.protocols import (
     Abilities,
+    Embedder,
     LanguageModel,
     ModelError,
     PromptCache,
@@ -59,6 +60,7 @@ class Models:
     reasoner: LanguageModel | None = None
     remote_agent: RemoteAgent | None = None
     reasoner_was_chosen: bool = False  # so it is wanted even with no tools
+    embedder: Embedder | None = None
     upstream: SpeechToSpeechModel | None = None  # where the mode relays to one
 
     @property
@@ -113,6 +115,8 @@ class _Builder:
     def __init__(self, settings: Settings, agent: object) -> None:
         self.parts: list[Any] = []  # whatever must be started and closed
         self.names: list[str] = []
+        works = any(getattr(agent, name, None) for name in ("tools", "knowledge", "for_call"))
+        settings = settings.for_work() if works and not getattr(agent, "reasoner", None) else settings
         self._settings, self._agent, self._supplies = settings, agent, Supplies(settings)
         self._shared: dict[str, Any] = {}  # a model that runs here is loaded once for all its roles
 
@@ -170,12 +174,15 @@ class _Builder:
     def _with_reasoner(self, models: Models) -> Models:
         settings, tools, upstream = self._settings, getattr(self._agent, "tools", None), models.upstream
         check_tools(upstream, tools or self._object("reasoner") or settings.reasoner)
+        knowledge = getattr(self._agent, "knowledge", None)
+        if knowledge or (getattr(self._agent, "for_call", None) and not upstream):
+            models = replace(models, embedder=self._make("embedder", settings.embedder, Given()))
         if reasoner := self._object("reasoner"):
             return replace(models, reasoner=reasoner, reasoner_was_chosen=True)
         may_get_tools = getattr(self._agent, "for_call", None) and (
             not upstream or upstream.abilities.takes_results
         )
-        if not (settings.reasoner or tools or may_get_tools):
+        if not (settings.reasoner or tools or knowledge or may_get_tools):
             return models
         if not settings.reasoner and (talker := self._object("talker")):
             return replace(models, reasoner=self._guarded([talker]))

@@ -68,9 +68,9 @@ class Chat:
 
 
 @asynccontextmanager
-async def chat_at(switchboard: Switchboard) -> AsyncIterator[Chat]:
+async def chat_at(switchboard: Switchboard, call: Call | None = None) -> AsyncIterator[Chat]:
     """The switchboard must have been opened with `text_only`."""
-    chat = Chat(Call(NoOutput(), "chat"))
+    chat = Chat(call or Call(NoOutput(), "chat"))
     async with switchboard.answer(chat.call):
         await asyncio.sleep(0)  # the mode starts, and asks for its greeting
         yield chat

@@ -13,6 +13,7 @@ from antiphon.pipeline.speaker import Speaker
 from antiphon.reasoning.agent_policy import AgentPolicy
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.conversation import Conversation
+from antiphon.reasoning.knowledge.index import Index
 from antiphon.reasoning.tools import Tool
 from antiphon.settings import Settings
 from antiphon.voice.playout import NoOutput
@@ -24,6 +25,7 @@ class PreparedAgent:
     settings: Settings
     models: Models
     tools: list[Tool]
+    knowledge: Index | None = None
 
     def __post_init__(self) -> None:
         check_tools(self.models.upstream, self.tools)  # an agent made for one call may bring its own
@@ -50,7 +52,7 @@ class PreparedAgent:
             else ""
         )
         style = f"{markers} {self.lexicon.lines['language']}".strip()
-        return AgentPolicy(work, self.models, self.agent.instructions, style)
+        return AgentPolicy(work, self.models, self.agent.instructions, style, self.knowledge)
 
     def conversation(self, call: Call) -> tuple[Conversation, AgentPolicy]:
         work = CallWork(call, self.tools, self.lexicon)
@@ -67,6 +69,7 @@ class PreparedAgent:
             await self.speaker.line(line)
         if models.turn_cache:
             await models.turn_cache.prefill(cached_view(policy.talker.request(""), models), at_once=True)
-        if models.reasoner_can.cache and (opening := policy.reasoner_opening()):
-            await models.reasoner_can.cache.prefill(opening, at_once=True)
+        if cache := (models.reasoner_can if models.reasoner else models.talker_can).cache:
+            for opening in policy.openings():
+                await cache.prefill(opening, at_once=True)
         await conversation.close()

@@ -16,6 +16,7 @@ from antiphon.pipeline.goodbye import LONGEST_GOODBYE, time_kept
 from antiphon.pipeline.modes import make_mode
 from antiphon.pipeline.prepared_agent import PreparedAgent
 from antiphon.reasoning.history import Item
+from antiphon.reasoning.knowledge.index import Index
 from antiphon.reasoning.mcp_tools import open_tools
 from antiphon.reasoning.tools import CallInfo, Tool, call_users_function
 from antiphon.reasoning.unfinished import Unfinished
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 HOOK_TIMEOUT = 30
 RESUMABLE_CALLS = 32
+MOST_INDEXES = 16
 PER_CALL_SETTINGS = ("language", "timezone", "backchannels", "check_in_after", "hang_up_after")
 TOKEN_ID = "token_id"  # the parameter that names the token a call came with, which its holder cannot change
 
@@ -41,6 +43,7 @@ class Switchboard:
         self.calls: dict[str, Call] = {}
         self._ended: deque[tuple[CallInfo, Unfinished]] = deque(maxlen=RESUMABLE_CALLS)
         self._on_call = on_call
+        self._indexes: dict[tuple[str, ...], Index] = {}
         self._prepared: PreparedAgent | None = None
         self.admitted = 0  # live calls, and those that are still ringing or shaking hands
         self.draining = False
@@ -104,7 +107,9 @@ class Switchboard:
             models = models or await exits.enter_async_context(
                 open_models(self.settings, self.agent, text_only=text_only)
             )
-            prepared = PreparedAgent(self.agent, self.settings, models, tools)
+            prepared = PreparedAgent(
+                self.agent, self.settings, models, tools, await self._index(self.agent, models)
+            )
             await prepared.warm()
             self._prepared = prepared
             yield
@@ -177,9 +182,22 @@ class Switchboard:
                 if same_tools
                 else await exits.enter_async_context(open_tools(agent.tools))
             )
+            knowledge = await self._index(agent, self._prepared.models)
         except Exception as error:
             raise AntiphonError(f"The agent for this call could not be made: {first_line(error)}") from error
-        return replace(self._prepared, agent=agent, settings=settings, tools=tools)
+        return replace(self._prepared, agent=agent, settings=settings, tools=tools, knowledge=knowledge)
+
+    async def _index(self, agent: Agent, models: Models) -> Index | None:
+        """Files are read once, however many calls' agents name them."""
+        if not (key := tuple(map(str, agent.knowledge))):
+            return None
+        if not models.embedder or models.upstream:
+            raise AntiphonError("A speech-to-speech model cannot be given knowledge: offer it as a tool")
+        known = self._indexes.pop(key, None)
+        self._indexes[key] = known or await Index.of(key, models.embedder)
+        if len(self._indexes) > MOST_INDEXES:
+            del self._indexes[next(iter(self._indexes))]
+        return self._indexes[key]
 
     async def _after(self, call: Call, hook: Callable[..., object] | None) -> None:
         if hook:

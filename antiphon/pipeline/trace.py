@@ -5,6 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from antiphon.events import (
+    Consulted,
     DraftDropped,
     DraftReady,
     Event,
@@ -50,6 +51,7 @@ class Tracer:
 
     def _begin_turn(self) -> None:
         self._ahead.clear()
+        self._passages: tuple[str, ...] = ()
         self._drafts = self._wasted_tokens = 0
         self._awaits_answer = self._drafted = self._ready = self._holding = False
         self._reply: int | None = None
@@ -71,6 +73,8 @@ class Tracer:
                 self._zero = self._over_at = self._answered = last_sound
                 self._stages = list(stages)
                 self._finish(at)
+            case Consulted(_, sources):
+                self._passages = sources
             case WorkedAhead():
                 self._ahead.append(event)
             case StageEnded(at, name) if not (self._awaits_answer and name in ("end_of_turn", "asr")):
@@ -115,5 +119,5 @@ class Tracer:
         self._turns += 1
         drafts = self._drafts + self._drafted
         account = (start, tuple(spans), overlaps, drafts, self._drafted, self._wasted_tokens)
-        self._publish(TurnTraced(at, self._turns, *account, self._hidden))
+        self._publish(TurnTraced(at, self._turns, *account, self._hidden, self._passages))
         self._begin_turn()

@@ -85,7 +85,7 @@ def _is_all_of(said: str, sentence: str) -> bool:
 class Agenda:
     def __init__(self, on_change: Callable[[], None]) -> None:
         self.remarks: list[Remark] = []
-        self._on_change = on_change
+        self.on_change = on_change
 
     def next(self) -> Remark | None:
         self.remarks = [remark for remark in self.remarks if not remark.settled]
@@ -98,7 +98,7 @@ class Agenda:
         if len(self.remarks) >= MOST_OWED:
             self.remarks.remove(min(self.remarks, key=lambda old: (old.asks_consent, old.lasting)))
         self.remarks.append(remark)
-        self._on_change()
+        self.on_change()
 
     def release(self) -> None:
         for remark in self.remarks:
@@ -109,5 +109,5 @@ class Agenda:
         dropped = [remark for remark in self.remarks if not (remark.lasting or remark.settled)]
         for remark in dropped:
             remark.settled = True
-        self._on_change()
+        self.on_change()
         return [remark.words for remark in dropped if remark.author == "reasoner"]

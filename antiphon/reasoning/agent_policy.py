@@ -4,49 +4,67 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 
-from antiphon.events import Notice
+from antiphon.events import Consulted, Notice
 from antiphon.models.protocols import Message, Request, ToolSpec
 from antiphon.models.registry import Models
+from antiphon.reasoning.agreement import AGREES, HOLDS_UP
+from antiphon.reasoning.answers import Answer, Backing, CheckedAnswer, RoutedAnswer
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.client_functions import FunctionAnswer
 from antiphon.reasoning.dispatcher import Dispatcher
-from antiphon.reasoning.history import Turn, spoken
+from antiphon.reasoning.forms.form_reasoner import FormReasoner
+from antiphon.reasoning.forms.wording import Wording
+from antiphon.reasoning.history import Item, Turn
 from antiphon.reasoning.inbox import Entry
+from antiphon.reasoning.judge import Judge
+from antiphon.reasoning.knowledge.index import Index
+from antiphon.reasoning.knowledge.passages import Passage
+from antiphon.reasoning.knowledge.recall import Recall
 from antiphon.reasoning.outside_events import OutsideEvents
 from antiphon.reasoning.policy import Policy
 from antiphon.reasoning.reasoner import Reasoner
 from antiphon.reasoning.remote_reasoner import RemoteReasoner
 from antiphon.reasoning.reply_options import ReplyOptions
-from antiphon.reasoning.routing import ANY_TASK, Routes, claims_too_much
+from antiphon.reasoning.routing import ANY_TASK, Routes
 from antiphon.reasoning.script import Played, Script
-from antiphon.reasoning.small_reasoner import SmallReasoner
-from antiphon.reasoning.talker import ROOMY_CAP, Answer, RoutedAnswer, Talker
+from antiphon.reasoning.talker import ROOMY_CAP, Talker
 from antiphon.reasoning.tool_reasoner import ToolReasoner
+from antiphon.reasoning.truth import ABOUT_US, OVERCLAIMS, Truth
 from antiphon.reasoning.voiced_answer import VoicedAnswer
 
 
 class AgentPolicy(Policy):
-    def __init__(self, work: CallWork, models: Models, instructions: str, style: str) -> None:
+    def __init__(
+        self, work: CallWork, models: Models, instructions: str, style: str, knowledge: Index | None = None
+    ) -> None:
         self.history = work.history
         self.work, self._models, self._style = work, models, style
         self._last_script = Script()
-        self._reasoner: Reasoner | None = None
-        self._small: SmallReasoner | None = None
-        specs = [tool.spec for tool in work.tools]
-        if models.remote_agent:
-            self._reasoner, specs = RemoteReasoner(work, models.remote_agent), [ANY_TASK]
-        elif models.reasoner and (specs or models.reasoner_was_chosen):
-            if models.reasoner_can.takes_grammar:
-                self._small = SmallReasoner(models.reasoner, work)
-            model = self._small or models.reasoner
-            self._reasoner = ToolReasoner(work, model, explains_failures=not self._small)
-            specs = specs or [ANY_TASK]
-        self.specs = specs if self._reasoner else []
-        self.talker = Talker(models, self.history, work.call.id, Routes(specs) if self._reasoner else None)
+        self.talker = Talker(models, self.history, work.call.id, None)
         self.talker.holding_line = work.lines["holding"]
-        self.dispatcher = Dispatcher(work, self._reasoner) if self._reasoner else None
+        work.recall = self.talker.recall = Recall(knowledge, self._consulted) if knowledge else None
+        reasons = bool(models.reasoner and (work.tools or knowledge or models.reasoner_was_chosen))
+        self._judge = Judge(models.reasoner or models.talker, work.call.id)
+        self._truth = Truth(work, self._judge, has_reasoner=reasons or bool(models.remote_agent))
+        self._reasoner: Reasoner | None = None
+        if models.remote_agent:
+            self._reasoner = RemoteReasoner(work, models.remote_agent)
+        elif models.reasoner and reasons and models.reasoner_can.takes_grammar:
+            wording = Wording(work, models.reasoner, self._truth, self.talker.with_note)
+            self._reasoner = FormReasoner(work, models.reasoner, wording)
+        elif models.reasoner and reasons:
+            self._reasoner = ToolReasoner(work, models.reasoner)
+        self.specs = [tool.spec for tool in work.tools if not models.remote_agent] if self._reasoner else []
+        if self._reasoner and not (self.specs or isinstance(self._reasoner, FormReasoner)):
+            self.specs = [ANY_TASK]
+        self.dispatcher = Dispatcher(work, self._reasoner, self._judge) if self._reasoner else None
         self._outside = OutsideEvents(work, self.dispatcher, models.reasoner)
+        self.instructions = instructions
+        self.configure(self.talker.options)
         self.instruct(instructions)
+
+    def _consulted(self, passages: list[Passage]) -> None:
+        self.work.publish(Consulted(self.work.clock(), tuple(passage.source for passage in passages)))
 
     def instruct(self, instructions: str) -> None:
         self.instructions = instructions
@@ -60,7 +78,9 @@ class AgentPolicy(Policy):
             *(self.specs if options.in_conversation else ()),
             *(options.functions if self.talker.can.takes_grammar else ()),
         ]
-        self.talker.options, self.talker.routes = options, Routes(specs) if specs else None
+        has_reasoner = bool(self._reasoner) and options.in_conversation
+        self.talker.options = options
+        self.talker.routes = Routes(specs, has_reasoner=has_reasoner) if specs or has_reasoner else None
         self._brief_talker()
 
     def _brief_talker(self) -> None:
@@ -70,11 +90,14 @@ class AgentPolicy(Policy):
         instructions = self.instructions if options.instructions is None else options.instructions
         self.talker.instructions = f"{instructions}\n{style}".strip()
 
-    def reasoner_opening(self) -> Request | None:
-        """The prompt that a local reasoner should have cached."""
-        if self._small and isinstance(self._reasoner, ToolReasoner):
-            return self._small.opening(self._reasoner.request())
-        return None
+    def openings(self) -> list[Request]:
+        """The prompts, beside the talker's, that a local model should have read before any call."""
+        tests = [ABOUT_US] * self.talker.can.small + [OVERCLAIMS] * bool(self._reasoner)
+        tests += [AGREES, HOLDS_UP] * any(tool.confirm for tool in self.work.tools)
+        requests = [test.request() for test in tests]
+        if isinstance(self._reasoner, FormReasoner):
+            requests += [*self._reasoner.openings(), self.talker.request("")]
+        return requests
 
     def start(self) -> None:
         if self._reasoner:
@@ -99,26 +122,27 @@ class AgentPolicy(Policy):
         options, routes = talker.options, talker.routes
         voiced = self._models.talker_can.speaks and not options.text_only
         if not routes:
-            return Answer(talker.model, self._request(talker, turn, voiced=voiced), options)
+            request = self._request(talker, turn, voiced=voiced)
+            checked = talker.can.small and not voiced
+            return CheckedAnswer(talker, request, self._truth) if checked else Answer(talker, request)
         if dispatcher and options.in_conversation and (script := dispatcher.by_rule(turn)):
             if script.author == "aside":  # the talker is shown the label that it last chose for this work
                 labels = [item.label for item in self.history.items if item.label in routes.labels]
                 script.label = labels[-1] if labels else ""
             return script
         request = self._request(talker, turn)
-        hand_off = dispatcher.hand_off if dispatcher else lambda _: None
+        backing = Backing(self._truth, lines["acknowledge"])
+        if dispatcher and options.in_conversation:
+            backing = replace(backing, hand_off=dispatcher.hand_off, overhear=dispatcher.overhear)
         if options.functions and talker.can.takes_grammar:
-            dialogue = [
-                *spoken(options.context or self.history.items),
-                *([("caller", turn.text)] if turn else []),
-            ]
-            expected = self._expected_functions(dialogue[-1][1] if dialogue else "")
-            return FunctionAnswer(talker, request, lines, hand_off, self._claims_too_much, dialogue, expected)
+            items = [*(options.context or self.history.items), *([Item("caller", turn.text)] if turn else [])]
+            expected = self._expected_functions(items[-1].text if items else "")
+            return FunctionAnswer(talker, request, backing, self.work, items, expected)
         if not voiced:
-            return RoutedAnswer(talker, request, lines["acknowledge"], hand_off, self._claims_too_much)
+            return RoutedAnswer(talker, request, backing)
         unrouted = copy(talker)
         unrouted.routes = None
-        answer = VoicedAnswer(talker, request, lines["acknowledge"], hand_off, self._claims_too_much)
+        answer = VoicedAnswer(talker, request, backing)
         return answer.spoken_for(self._request(unrouted, turn, voiced=True))
 
     def _request(self, talker: Talker, turn: Turn | None, *, voiced: bool = False) -> Request:
@@ -135,9 +159,3 @@ class AgentPolicy(Policy):
             return options.functions
         unfinished = last.unfinished if isinstance(last, FunctionAnswer) and not words.endswith("?") else ()
         return tuple(spec for spec in unfinished if spec in options.functions)
-
-    def _claims_too_much(self, text: str) -> bool:
-        work = self.work
-        if not self.dispatcher or any(item.author == "result" for item in self.history.items[-2:]):
-            return False  # what a client's functions have done is not on record
-        return claims_too_much(text, work.tools, work.tasks.on_record(), work.lexicon)

@@ -14,6 +14,7 @@ from antiphon.reasoning.agenda import MOST_OWED, Agenda, Remark
 from antiphon.reasoning.consent import Consent
 from antiphon.reasoning.history import History
 from antiphon.reasoning.inbox import RUNTIME, Entry, Inbox
+from antiphon.reasoning.knowledge.recall import Recall
 from antiphon.reasoning.tasks import Task, TaskHost, Tasks
 from antiphon.reasoning.tools import Tool
 from antiphon.reasoning.unfinished import Unfinished
@@ -56,7 +57,9 @@ class CallWork:
             hang_up=self._hang_up,
         )
         self.consent = Consent(self.tasks, self.agenda, self.clock, self.scope, self.lines["declined"])
-        self.thinking = False
+        self.thinking = self.overhearing = False
+        self.recall: Recall | None = None
+        self.follow_ups: dict[Task, Entry] = {}  # a question that came with a yes waits for the outcome
         self.sorting = 0  # outside events that a model is still deciding about
         self.awaited: set[Task] = set()  # whoever put a task here reads its outcome, so the inbox need not
         self.subject: Task | None = None  # what "that" means in "cancel that"
@@ -75,9 +78,14 @@ class CallWork:
 
     @property
     def busy(self) -> bool:
-        if self.consent.question and not self.consent.granting:
+        if (question := self.consent.question) and not (self.consent.granting or question.waits):
             return bool(self.running)  # it is the caller who is awaited
         return bool(self.thinking or self.inbox.entries or self.running or self.consent.granting)
+
+    @property
+    def at_work(self) -> bool:
+        """As the caller sees it, for whom a turn that has been answered is over."""
+        return self.busy and bool(self.running or self.inbox.has_request or not self.overhearing)
 
     async def take_over(self) -> None:
         """Goes on with what the call that this one resumes left unfinished."""
@@ -104,7 +112,7 @@ class CallWork:
 
     async def close(self, unspoken: Sequence[Entry]) -> None:
         """A write that the caller agreed to is seen through, even if they have hung up."""
-        self.consent.quiet_kept()
+        await self.consent.hung_up()
         owed = [r for r in self.agenda.remarks if not (r.settled or r.hangs_up or r.asks_consent)]
         news = [e for e in (*unspoken, *self.inbox.entries) if not (e.item_id or e.for_the_record)]
         broken_off = self.tasks.break_off()
@@ -156,7 +164,7 @@ class CallWork:
                 if task.status == "running" and task not in self._slow:
                     self._slow.add(task)
                     self.history.add_status(f"{task.tool.name} is still running, with no result yet.")
-            if not self.busy:
+            if not self.at_work:
                 gap, quiet_since = FIRST_UPDATE, self.clock()
                 self.changed()
             elif self.clock() - max(quiet_since, self.last_spoke) >= gap and not self.agenda.next():
@@ -186,6 +194,8 @@ class CallWork:
                 self.agenda.add(Remark(self.lines["unsure"], "line", lasting=True))
             if task not in self.awaited:
                 self.report(task, task.message)
+            if (question := self.follow_ups.pop(task, None)) and task.runner:
+                self.post(question)
         self.changed()
 
     def report(self, task: Task, content: str) -> None:

@@ -1,16 +1,19 @@
 """A client's functions with a small local talker: it names the one that is meant, then fills it in."""
 
 import json
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 
-from antiphon.models.llm.completion import complete
-from antiphon.models.protocols import Message, Request, ToolCall, ToolSpec
-from antiphon.reasoning.small_calls import call_grammar, call_prompt, parse_arguments, properties_of, was_said
-from antiphon.reasoning.talker import RoutedAnswer, Talker
+from antiphon.models.protocols import Request, ToolCall, ToolSpec
+from antiphon.reasoning.answers import Backing, RoutedAnswer
+from antiphon.reasoning.call_work import CallWork
+from antiphon.reasoning.forms.filler import Filler
+from antiphon.reasoning.history import Item
+from antiphon.reasoning.routing import UNKNOWN
+from antiphon.reasoning.talker import Talker
+from antiphon.reasoning.tools import words_of
 
-MOST_LINES = 5  # of the dialogue, from which the values are copied
+MOST_ITEMS = 8  # of the history, from which the values are taken
 
 
 class FunctionAnswer(RoutedAnswer):
@@ -18,23 +21,23 @@ class FunctionAnswer(RoutedAnswer):
         self,
         talker: Talker,
         request: Request,
-        lines: Mapping[str, str],
-        hand_off: Callable[[str], None],
-        claims_too_much: Callable[[str], bool],
-        dialogue: Sequence[tuple[str, str]],
+        backing: Backing,
+        work: CallWork,
+        items: Sequence[Item],
         expected: Sequence[ToolSpec],
     ) -> None:
         """`expected` are tried before the talker is asked what is meant."""
-        super().__init__(talker, request, lines["acknowledge"], hand_off, claims_too_much)
+        super().__init__(talker, request, backing)
         self.unfinished: tuple[ToolSpec, ...] = ()  # it has asked the caller for a value that this needs
-        self._lines, self._expected = lines, expected
-        self._dialogue = "\n".join(f"{who.title()}: {text}" for who, text in dialogue[-MOST_LINES:])
+        self._lines, self._expected, self._items = work.lines, expected, items[-MOST_ITEMS:]
+        base = Request((), conversation=f"{request.conversation}/functions")  # spares the talker's cache
+        self._filler = Filler(talker.model, talker.options.functions, base, lambda: work.calendar)
         self._meant: list[ToolSpec] = []
 
-    async def _tokens(self) -> AsyncGenerator[str, None]:
+    async def _own_words(self, request: Request) -> AsyncGenerator[str, None]:
         if self._expected and await self._write_call(self._expected):
             return
-        async with aclosing(super()._tokens()) as tokens:
+        async with aclosing(super()._own_words(request)) as tokens:
             async for token in tokens:
                 yield token
         if self._meant and not await self._write_call(self._meant):
@@ -44,30 +47,18 @@ class FunctionAnswer(RoutedAnswer):
         self._meant = [spec for spec in self._options.functions if spec.name == self.label]
         if self._meant:
             self.label = ""
-        else:
+        elif UNKNOWN in self._routes.labels:
             super()._delegate()
+        else:
+            self.line = self._lines["unknown"]
 
     async def _write_call(self, choices: Sequence[ToolSpec]) -> bool:
-        request = replace(
-            self._request,
-            messages=(*call_prompt(self._options.functions), Message("user", self._dialogue)),
-            conversation=f"{self._request.conversation}/functions",  # spares the talker's cached prompt
-            grammar=call_grammar(choices, optional=False),
-        )
-        name, _, rest = (await complete(self._model, request)).partition("(")
-        if not (spec := next((spec for spec in choices if spec.name == name), None)):
+        if not (form := next(iter(await self._filler.fill(self._items, choices)), None)):
             return False
-        properties = properties_of(spec)
-        arguments = {
-            parameter: value
-            for parameter, value in parse_arguments(rest).items()
-            if value is not None and ("enum" in properties[parameter] or was_said(value, self._dialogue))
-        }
-        missing = [name for name in spec.parameters.get("required", ()) if name not in arguments]
-        # A strict schema requires every parameter, and marks the optional ones by allowing null.
-        needed = [name for name in missing if '"null"' not in json.dumps(spec.parameters["properties"][name])]
-        if needed and not self._options.must_call:
-            self.line, self.unfinished = self._lines["ask"].format(thing=needed[0].replace("_", " ")), (spec,)
+        if form.missing and not self._options.must_call:
+            self.line = self._lines["ask"].format(thing=" ".join(words_of(form.missing[0])))
+            self.unfinished = (form.spec,)
         else:
-            self._call(ToolCall("", spec.name, json.dumps(dict.fromkeys(missing) | arguments)))
+            nulls = dict.fromkeys(form.spec.parameters.get("required", ()))
+            self._call(ToolCall("", form.spec.name, json.dumps(nulls | form.values)))
         return True

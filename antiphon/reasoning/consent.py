@@ -1,6 +1,7 @@
-"""Consent. No model takes part in it: only `Consent.grant` can start a task that needs it."""
+"""Consent. Only a yes to a whole read-back, and the quiet after it, can start a task that needs it."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Collection
 
 from antiphon.events import Clock
 from antiphon.reasoning.agenda import Agenda, Remark
@@ -21,11 +22,12 @@ class ReadBack(Remark):
         self.played_at: float | None = None  # set only while it is the agent's last word, played whole
         self.shown_at: float | None = None  # likewise for someone who reads it, and need not hear it out
         self.agreed: Turn | None = None  # a yes whose quiet has not passed, or has just been broken
+        self.waits = False  # for the reasoner, which has been given an answer that was no yes
         self.asks = self.starts = 0  # how often any of it was heard, and how often it had the floor
 
     @property
     def due(self) -> bool:
-        return super().due and self.played_at is None
+        return super().due and self.played_at is None and not self.waits
 
     def commit(self) -> None:
         self.starts += 1
@@ -44,6 +46,7 @@ class Consent:
         self._giving_up = giving_up
         self._tasks, self._agenda, self._clock, self._scope = tasks, agenda, clock, scope
         self._granting: asyncio.Task[None] | None = None
+        self._weighing: Callable[[], Awaitable[bool]] | None = None
 
     @property
     def question(self) -> ReadBack | None:
@@ -81,14 +84,55 @@ class Consent:
 
         async def after_the_quiet() -> None:
             await asyncio.sleep(yes.last_sound + QUIET - self._clock())
-            self.quiet_kept()
+            self._quiet_kept()
 
         question.agreed, question.played_at = yes, self._clock()
         self._stop_granting()
         self._granting = self._scope.create_task(after_the_quiet())
 
-    def quiet_kept(self) -> None:
-        """A hang-up keeps it too."""
+    def weigh(self, answer: Turn, agrees: Callable[[], Awaitable[bool]], *, gone: bool = False) -> None:
+        """For an answer that needs a judge. More speech stops it, and is then judged with the answer."""
+        question, may_grant = self.question, self.could_grant(answer)
+        assert question
+
+        async def weigh() -> None:
+            granted = await agrees() and may_grant
+            self._granting = self._weighing = None
+            if granted:
+                self.grant(answer)
+            else:
+                self.lapse()
+            self._agenda.on_change()
+
+        self._stop_granting()
+        question.agreed, question.played_at = answer if may_grant else None, self._clock()
+        # If the caller has `gone`, so have the call's tasks, and it is left to `hung_up`.
+        self._granting, self._weighing = None if gone else self._scope.create_task(weigh()), agrees
+
+    def wait_for_the_reasoner(self) -> None:
+        if (question := self.question) and question.asks:
+            question.waits = True
+
+    def give_way(self, proposed: Collection[Task]) -> None:
+        """A read-back that was answered with a change goes, once the changed action has been proposed."""
+        if (question := self.question) and question.waits and question.task not in proposed:  # noqa: SIM102
+            if any(task.tool is question.task.tool for task in proposed):
+                self._tasks.decline(question.task, "The caller changed it.")
+
+    def ask_again(self) -> None:
+        if (question := self.question) and question.waits:
+            question.waits = False
+            self.lapse()
+
+    async def hung_up(self) -> None:
+        """A hang-up keeps the quiet too."""
+        if (agrees := self._weighing) and (question := self.question):
+            self._stop_granting()
+            if question.agreed and await agrees():
+                self._tasks.start(question.task)
+        self._quiet_kept()
+
+    def _quiet_kept(self) -> None:
         granted, self._granting = self._granting, None
         if granted and (question := self.question):
             self._tasks.start(question.task)
@@ -103,11 +147,11 @@ class Consent:
         """Something else has been said, so a yes would no longer be to the read-back."""
         if (question := self.question) and not self._granting:
             question.played_at = question.shown_at = question.agreed = None
-            if question.asks >= MOST_ASKS:
+            if question.asks >= MOST_ASKS and not question.waits:
                 self._tasks.decline(question.task, "The caller did not confirm it.")
                 self._agenda.add(Remark(self._giving_up, "line", lasting=True))
 
     def _stop_granting(self) -> None:
         if self._granting:
             self._granting.cancel()
-        self._granting = None
+        self._granting = self._weighing = None

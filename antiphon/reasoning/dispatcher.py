@@ -1,20 +1,30 @@
 """What a caller's turn does to the work: consent, a refusal, a cancellation, or a hand-off."""
 
 from dataclasses import replace
+from typing import Any
 
 from antiphon.events import Notice
+from antiphon.language.lexicon import split_words
+from antiphon.reasoning.agenda import Remark
+from antiphon.reasoning.agreement import Verdict, apart, verdict_on
 from antiphon.reasoning.call_work import CallWork
-from antiphon.reasoning.consent import MOST_ASKS
+from antiphon.reasoning.consent import MOST_ASKS, ReadBack
 from antiphon.reasoning.history import Turn
 from antiphon.reasoning.inbox import CALLER, Entry
+from antiphon.reasoning.judge import Judge
 from antiphon.reasoning.reasoner import Reasoner
 from antiphon.reasoning.script import Script
 from antiphon.reasoning.tasks import Task
+from antiphon.reasoning.tools import words_of
+
+ANSWERED = 'The voice assistant has replied: "{}". Call a tool if this needs one, and otherwise do nothing.'
+AGREED = "They said this to a read-back, and the action has been run. Only their question is left to answer."
+UNDECIDED = "They said this to a read-back, which will be asked again unless you propose a changed action."
 
 
 class Dispatcher:
-    def __init__(self, work: CallWork, reasoner: Reasoner) -> None:
-        self._work, self._reasoner = work, reasoner
+    def __init__(self, work: CallWork, reasoner: Reasoner, judge: Judge) -> None:
+        self._work, self._reasoner, self._judge = work, reasoner, judge
         self._unanswered: dict[str, Turn] = {}
         self._answering: dict[str, Turn] = {}
         self._asked = False  # the caller has heard the reasoner ask something, so their next turn is for it
@@ -58,30 +68,90 @@ class Dispatcher:
             if work.consent.could_grant(turn):
                 return Script(lines["acknowledge"], "aside", effect=lambda: work.consent.grant(turn))
             return question if question.starts < MOST_ASKS else self._decline(question.task)
+        # "Cancel it" may be a yes to "Shall I cancel your booking?".
+        of_cancelling = question and question.asks and lexicon.cancels.within(split_words(question.words))
         if question and question.asks and lexicon.is_no(turn.text):
             return self._decline(question.task, "They said no.")
-        if (question or work.busy or self._cancellable()) and lexicon.is_cancel(turn.text):
-            return Script(lines["too_late" if self._too_late() else "cancelled"], effect=self.cancel_work)
-        if (question or self._asked) and not turn.text.endswith("?"):
+        if (question or work.at_work or self._cancellable()) and lexicon.is_cancel(turn.text):  # noqa: SIM102
+            if not of_cancelling:
+                return Script(lines["too_late" if self._too_late() else "cancelled"], effect=self.cancel_work)
+        asks = turn.text.endswith("?")
+        if question and question.asks and (self._reasoner.overhears or not asks):  # noqa: SIM102
+            if question.agreed or apart(turn.text, lexicon)[0]:  # or it is only a question
+                return Script(lines["acknowledge"], "aside", effect=lambda: self._weigh(question, turn))
+        if (question or self._asked) and not asks:
             return Script(lines["acknowledge"], "aside", effect=self.hand_off)
         return None
 
     def hung_up(self) -> None:
         """A yes that had no time for its reply still counts."""
         consent, turn = self._work.consent, self._whole_turn(None)
-        if turn and self._agrees(turn) and consent.could_grant(turn):
-            assert consent.question
-            self._work.tasks.start(consent.question.task)
+        if turn and (question := consent.question) and consent.could_grant(turn):
+            if self._agrees(turn):
+                self._work.tasks.start(question.task)
+            else:
+                self._weigh(question, turn, gone=True)
 
-    def hand_off(self, label: str = "") -> None:
-        work = self._work
+    def hand_off(self, label: str = "", context: str = "", **marks: Any) -> None:
+        work, question = self._work, self._work.consent.question
+        answers = self._asked or "refuses" in marks or bool(question and question.asks and not label)
         self._asked, work.subject = False, None
-        work.consent.decline_asked("The caller said something else instead of yes.")
+        if self._reasoner.overhears:
+            work.consent.wait_for_the_reasoner()
+        else:
+            work.consent.decline_asked("The caller said something else instead of yes.")
         for text in work.agenda.supersede():
             work.note_unheard(text)
-        for item_id, turn in self._answering.items():
-            notice = Notice(work.clock(), CALLER, "text" if turn.typed else "voice", turn.text)
-            self._reasoner.take_turn(Entry(notice, item_id, label=label))
+        for entry in self._entries(context, label=label, answers=answers, **marks):
+            self._reasoner.take_turn(entry)
+
+    def overhear(self, reply: Script) -> None:
+        """The talker has answered, but what it made of the turn does not bind the reasoner."""
+        if self._reasoner.overhears:
+            for entry in self._entries(ANSWERED.format(reply.words), overheard=reply):
+                self._reasoner.take_turn(entry)
+
+    def _entries(self, context: str, **marks: Any) -> list[Entry]:
+        now = self._work.clock()
+        return [
+            Entry(
+                Notice(now, CALLER, "text" if turn.typed else "voice", turn.text, context), item_id, **marks
+            )
+            for item_id, turn in self._answering.items()
+        ]
+
+    def _weigh(self, question: ReadBack, turn: Turn, *, gone: bool = False) -> None:
+        work, task = self._work, question.task
+        turn = replace(turn, text=f"{question.agreed.text} {turn.text}") if question.agreed else turn
+        work.follow_ups.pop(task, None)
+
+        async def agrees() -> bool:
+            verdict = await verdict_on(self._judge, work.lexicon, question.words, turn.text)
+            if verdict == "yes_and_question":
+                for entry in self._entries(AGREED, follows=task):
+                    rest = replace(entry.notice, content=apart(turn.text, work.lexicon)[1])
+                    work.follow_ups[task] = replace(entry, notice=rest)
+            elif verdict != "yes":
+                question.agreed = None
+                self._not_a_yes(task, verdict)
+            return verdict in ("yes", "yes_and_question")
+
+        work.consent.weigh(turn, agrees, gone=gone)
+
+    def _not_a_yes(self, task: Task, verdict: Verdict) -> None:
+        work = self._work
+        if verdict == "no":
+            work.tasks.decline(task, "The caller said something else instead of yes.")
+            if self._reasoner.overhears:
+                self.hand_off(refuses=task)
+            else:
+                work.agenda.add(Remark(work.lines["declined"], "line", lasting=True))
+        elif self._reasoner.overhears and verdict == "question":
+            self.hand_off(context=UNDECIDED)
+        elif self._reasoner.overhears:
+            work.consent.wait_for_the_reasoner()
+            for entry in self._entries(UNDECIDED, overheard=Script(), answers=True):
+                self._reasoner.take_turn(entry)
 
     def cancel_work(self) -> None:
         self._asked = False
@@ -100,7 +170,7 @@ class Dispatcher:
         if not (question := self._work.consent.question):
             return False
         text = f"{question.agreed.text} {turn.text}" if question.agreed else turn.text
-        return self._work.lexicon.is_yes(text, to=question.task.tool.name)
+        return self._work.lexicon.is_yes(text, to=words_of(question.task.tool.name)[0])
 
     def _decline(self, task: Task, why: str = "The caller did not confirm it.") -> Script:
         work = self._work

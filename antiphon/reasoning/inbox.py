@@ -9,6 +9,7 @@ from typing import Literal
 from antiphon.events import Notice
 from antiphon.models.llm.completion import complete
 from antiphon.models.protocols import LanguageModel, Message, Request
+from antiphon.reasoning.script import Script
 from antiphon.reasoning.tasks import Task
 
 CALLER, RUNTIME = "caller", "antiphon"
@@ -22,6 +23,14 @@ class Entry:
     task: Task | None = None
     label: str = ""  # the tool that the talker proposes for a caller's turn
     for_the_record: bool = False  # the caller has been told, so it needs no thought
+    overheard: Script | None = None  # the reply that the turn has had, so only an action may follow
+    answers: bool = False  # the turn is the answer to a question of the reasoner's
+    refuses: Task | None = None  # the turn has declined this
+    follows: Task | None = None  # the turn agreed to this, and went on to ask something
+
+    @property
+    def is_request(self) -> bool:
+        return bool(self.item_id) and not self.overheard
 
     def unless_superseded(self) -> "Entry":
         """An outdated result becomes a mere note, which nothing obliges the reasoner to pass on."""
@@ -40,7 +49,7 @@ class Batch(Message):
     @classmethod
     def of(cls, entries: list[Entry]) -> "Batch":
         notices = [entry.notice for entry in entries]
-        if len(entries) == 1 and entries[0].item_id:
+        if len(entries) == 1 and entries[0].item_id and not notices[0].context:
             return cls("user", notices[0].content, entries=tuple(entries))
         # As JSON, so that no text inside an event can pass for another event.
         lines = [f"{number}. {_as_json(notice)}" for number, notice in enumerate(notices, 1)]
@@ -65,7 +74,7 @@ class Inbox:
 
     @property
     def has_request(self) -> bool:
-        return any(entry.item_id for entry in self.entries)
+        return any(entry.is_request for entry in self.entries)
 
     def put(self, *entries: Entry) -> None:
         self.entries += entries

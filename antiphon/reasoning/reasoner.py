@@ -17,6 +17,7 @@ from antiphon.reasoning.unspoken_results import UnspokenResults
 
 class Reasoner(ABC):
     deadline: float  # seconds for one batch
+    overhears = False  # it is shown the turns that the talker has answered, too
 
     def __init__(self, work: CallWork, *, explains_failures: bool = True) -> None:
         self.instructions = ""
@@ -25,6 +26,7 @@ class Reasoner(ABC):
         self._view: list[Message | str] = []
         self._batch: list[Entry] = []
         self._thinking: asyncio.Task[bool] | None = None
+        self._muted = False  # it has only overheard, and has not acted
         self._last_resort = ""  # what the caller hears if their request gets no other response
 
     @abstractmethod
@@ -41,7 +43,10 @@ class Reasoner(ABC):
         while True:
             self._batch = batch = await work.inbox.take()
             work.thinking = True
-            self._last_resort = work.lines["failed"] if any(entry.item_id for entry in batch) else ""
+            self._last_resort = work.lines["failed"] if any(entry.is_request for entry in batch) else ""
+            if any(entry.refuses for entry in batch):
+                self._last_resort = work.lines["declined"]
+            work.overhearing = self._muted = all(entry.overheard or entry.for_the_record for entry in batch)
             self.unspoken.add(*batch)
             self._take_in(batch)
             self._thinking = thinking = work.scope.create_task(self._try_to_think(batch))
@@ -55,7 +60,9 @@ class Reasoner(ABC):
             self.unspoken.tell(by_choice=finished)
             if self._last_resort and not stopped:
                 work.agenda.add(Remark(self._last_resort))
-            work.thinking = False
+            work.thinking = work.overhearing = False
+            if not any(entry.item_id for entry in work.inbox.entries):
+                work.consent.ask_again()
             work.changed()
 
     def take_turn(self, entry: Entry) -> None:
@@ -74,12 +81,16 @@ class Reasoner(ABC):
             batch, self._batch = self._batch, []
             self._thinking.cancel()
             self._undo([entry for entry in batch if not entry.item_id])
-            self._work.agenda.supersede()
+            if not self._muted:
+                self._work.agenda.supersede()
             inbox.put(*(entry for entry in batch if entry.item_id not in ("", item_id)))
 
     async def _try_to_think(self, batch: list[Entry]) -> bool:
         try:
             async with asyncio.timeout(self.deadline):
+                for item in filter(None, (self._work.history.find(entry.item_id) for entry in batch)):
+                    if self._work.recall:  # the talker may never have been asked about it
+                        await self._work.recall.look_up(item.text)
                 if not all(entry.for_the_record for entry in batch):
                     await self._think(batch)
         except Exception as error:  # the model may be the user's own object
@@ -103,7 +114,7 @@ class Reasoner(ABC):
                 async for delta in deltas:
                     if isinstance(delta, ToolCall):
                         calls.append(delta)
-                    elif isinstance(delta, str):
+                    elif isinstance(delta, str) and not self._muted:
                         text += delta
                         if remark and not remark.complete:
                             remark.add(delta)

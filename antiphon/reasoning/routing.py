@@ -8,13 +8,12 @@ import json
 import re
 from collections.abc import Sequence
 
-from antiphon.language.lexicon import Lexicon, split_words
 from antiphon.language.sentences import sentences
 from antiphon.models.protocols import Message, ToolSpec
-from antiphon.reasoning.tasks import Task
-from antiphon.reasoning.tools import Tool
 
-OWN_LABELS = ("chat", "info")
+FACTS, UNKNOWN = "info", "unknown"
+OWN_LABELS = ("chat", FACTS)
+SURE = 0.7
 MOST_EXAMPLES = 6
 # Stands in for the tools of a reasoner that keeps its own.
 ANY_TASK = ToolSpec("task", "Have something done, found out or worked out.", {})
@@ -27,12 +26,17 @@ def purpose(spec: ToolSpec) -> str:
 
 
 class Routes:
-    def __init__(self, specs: Sequence[ToolSpec]) -> None:
-        self.labels = [spec.name for spec in specs]
+    def __init__(self, specs: Sequence[ToolSpec], *, has_reasoner: bool = False) -> None:
+        self.labels = [*(spec.name for spec in specs), *[UNKNOWN] * has_reasoner]
+        facts = (
+            f"{FACTS}: a question whose answer is written above, or general advice.\n"
+            f"{UNKNOWN}: any other question about us. Never guess.\n"
+            if has_reasoner
+            else f"{FACTS}: questions about us, such as place, hours, prices and rules, and general advice.\n"
+        )
         self.instructions = (
             "Start every reply with the label that fits the caller's message:\n"
-            "chat: greetings, thanks and small talk.\n"
-            "info: questions about us, such as place, hours, prices and rules, and general advice.\n"
+            f"chat: greetings, thanks and small talk.\n{facts}"
         ) + "\n".join(f"{spec.name}: the caller wants to {purpose(spec)}." for spec in specs)
         asks = [
             (f"Can you {purpose(spec)}?" if index % 2 else f"I need to {purpose(spec)}", spec.name)
@@ -40,10 +44,10 @@ class Routes:
         ]
         examples = [
             ("Hey", "chat: Hello! How can I help?"),
-            asks[0],
-            ("Do you speak English?", "info: Yes, I do."),
+            *asks[:1],
+            ("Do you speak English?", f"{FACTS}: Yes, I do."),
             *asks[1:],
-            ("Do you have wifi?", "info: Sorry, I don't know that."),
+            ("Who founded you?", UNKNOWN if has_reasoner else f"{FACTS}: Sorry, I don't know that."),
             ("No problem", "chat: Anything else?"),
         ]
         self.examples = [
@@ -51,6 +55,19 @@ class Routes:
         ]
         own, others = (" | ".join(map(json.dumps, labels)) for labels in (OWN_LABELS, self.labels))
         self.grammar = f'root ::= ({own}) ": " [^\\n]+ | {others}'
+        self.hand_off_grammar = f"root ::= {others}"
+
+    def is_in_doubt(self, chances: Sequence[tuple[str, float]]) -> bool:
+        """Whether a reply that opens with these odds had better be left to the reasoner."""
+
+        def odds(*labels: str) -> float:
+            return sum(
+                p for token, p in chances if token and any(label.startswith(token) for label in labels)
+            )
+
+        chat, facts, unknown = odds("chat"), odds(FACTS), odds(UNKNOWN)
+        own = chat + facts + (unknown if chat > facts + unknown else 0)  # small talk needs no source
+        return own < SURE * odds(*OWN_LABELS, *self.labels)
 
     def split(self, text: str, *, ended: bool) -> tuple[str, str] | None:
         """The label and what follows it; None while the text could still become a longer label."""
@@ -63,20 +80,3 @@ class Routes:
         if first[0] in openings or first[0].rstrip(":.") in self.labels:
             return first[0].rstrip(":."), text[first.end() :]
         return "", text  # a hosted model may forget the label
-
-
-def claims_too_much(text: str, tools: Sequence[Tool], done: Sequence[Task], lexicon: Lexicon) -> bool:
-    """Whether the text says that something has been done, though no such write is on record."""
-    words, written = split_words(text), {task.tool for task in done if task.is_write}
-    if not written and lexicon.claims.within(words):
-        return True
-    verbs = {split_words(tool.name)[0] for tool in tools if tool.confirm and tool not in written}
-    return any(
-        lexicon.leads_claim.end(words[:index]) and any(_is_past_of(word, verb, lexicon) for verb in verbs)
-        for index, word in enumerate(words)
-    )
-
-
-def _is_past_of(word: str, verb: str, lexicon: Lexicon) -> bool:
-    regular = re.fullmatch(rf"{re.escape(verb.rstrip('ey'))}\w?ed", word)
-    return bool(regular or lexicon.irregular_verbs.start([verb, word]))

@@ -1,11 +1,14 @@
-"""Models are bad at date arithmetic, so wherever a tool takes a day they pass on the caller's words."""
+"""Models are bad at date arithmetic, so they pass on the caller's words for each day and time."""
 
 import re
 from typing import Any
 
 from antiphon.language.days import Calendar
+from antiphon.language.times import time_of
 
 DAY_EXAMPLES = ["tomorrow", "next Tuesday", "March 3", "2031-03-03"]
+TIME_EXAMPLES = ["7 pm", "half past six in the evening", "noon", "18:30"]
+EXAMPLES = {"date": DAY_EXAMPLES, "time": TIME_EXAMPLES}
 BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])|nas?cimi?ento", re.I)
 
 Schema = dict[str, Any]
@@ -17,19 +20,22 @@ def offering_words(schema: Any) -> Any:
         return [offering_words(part) for part in schema]
     if not isinstance(schema, dict):
         return schema
-    if schema.get("format") == "date":
-        return {key: part for key, part in schema.items() if key != "format"} | {"examples": DAY_EXAMPLES}
+    if schema.get("format") in [*EXAMPLES]:
+        plain = {key: part for key, part in schema.items() if key != "format"}
+        return plain | {"examples": EXAMPLES[schema["format"]]}
     return {key: offering_words(part) for key, part in schema.items()}
 
 
 def with_days(value: Any, name: str, schema: Schema, root: Schema, calendar: Calendar) -> Any:
-    """The value of the field `name` with each day in it, however deep, in ISO form. Raises ValueError."""
-    options = _options(schema, root)
-    if isinstance(value, str) and any(option.get("format") == "date" for option in options):
+    """The value of the field `name` with every day and time in it in ISO form. Raises ValueError."""
+    options = options_of(schema, root)
+    if isinstance(value, str) and (kinds := {option.get("format") for option in options} & {*EXAMPLES}):
         try:
-            return calendar.resolve(value, born=bool(BIRTH.search(name))).isoformat()
+            if "date" in kinds:
+                return calendar.resolve(value, born=bool(BIRTH.search(name))).isoformat()
+            return time_of(value, calendar.lexicon).isoformat()
         except ValueError:
-            if all(o.get("format") == "date" or o.get("type") != "string" for o in options):
+            if all(o.get("format") in kinds or o.get("type") != "string" for o in options):
                 raise
     for option in options:
         if isinstance(value, list) and option.get("type") == "array":
@@ -45,11 +51,11 @@ def with_days(value: Any, name: str, schema: Schema, root: Schema, calendar: Cal
     return {key: with_days(part, key, shapes_of(key), root, calendar) for key, part in value.items()}
 
 
-def _options(schema: object, root: Schema) -> list[Schema]:
+def options_of(schema: object, root: Schema) -> list[Schema]:
     """Each shape that a value may have, with unions and references opened up."""
     if not isinstance(schema, dict):
         return []
     if reference := schema.get("$ref"):
-        return _options(root.get("$defs", {}).get(reference.rpartition("/")[2]), root)
+        return options_of(root.get("$defs", {}).get(reference.rpartition("/")[2]), root)
     union = schema.get("anyOf") or schema.get("oneOf")
-    return [option for part in union for option in _options(part, root)] if union else [schema]
+    return [option for part in union for option in options_of(part, root)] if union else [schema]

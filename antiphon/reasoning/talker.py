@@ -1,23 +1,22 @@
 """The talker: the fast model that keeps the conversation going."""
 
 import re
-from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from antiphon.events import new_id
-from antiphon.models.protocols import LanguageModel, Message, Request, Sound, ToolCall
+from antiphon.models.protocols import Message, Request
 from antiphon.models.registry import Models
 from antiphon.reasoning.history import History, Item
+from antiphon.reasoning.knowledge.recall import Recall
 from antiphon.reasoning.reply_options import ReplyOptions
-from antiphon.reasoning.routing import OWN_LABELS, Routes
-from antiphon.reasoning.script import Script
+from antiphon.reasoning.routing import FACTS, OWN_LABELS, Routes
 
 KEPT_AFTER_TRIMMING = 6
 CHARACTERS_PER_TOKEN = 2.5  # cautious, and leaves room for the answer
 ROOMY_CAP = 1024  # tokens, for what is not only speech: written answers, arguments, a model's own voice
-OWN_WORDS = f'root ::= ("{OWN_LABELS[1]}") ": " [^\\n]+'
+OWN_WORDS = f'root ::= ("{FACTS}") ": " [^\\n]+'
+STATUS = "(Status, not from the caller: "
 NO_WORDS = "(a sound, with no words in it)"
 
 
@@ -41,22 +40,28 @@ class Talker:
         self.recordings: dict[str, bytes] = {}  # of the turn that awaits its answer, by item
         self._history, self._conversation = history, conversation
         self.can = models.talker_can
+        self.recall: Recall | None = None
         self._forgotten = 0
+
+    async def informed(self, request: Request) -> Request:
+        """With the passages that its turns need. The last message is searched for."""
+        if not self.recall:
+            return request
+        if not (words := request.messages[-1].content).startswith(STATUS):
+            await self.recall.look_up(words)
+        return self.recall.added_to(request)
+
+    def with_note(self, note: str) -> Request:
+        """The prompt for a reasoner that speaks, which sees the items that wait for a reply to end too."""
+        messages = (*self._prompt(self._history.all, takes_calls=False), _status(note))
+        return self.recall.added_to(Request(messages)) if self.recall else Request(messages)
 
     def request(self, words: str | None = None) -> Request:
         """The prompt for the history, and for the caller's `words` if they are not in it yet."""
         routes, options = self.routes, self.options
         items = self._history.items if options.context is None else list(options.context)
-        if self._forgotten > len(items) - KEPT_AFTER_TRIMMING:  # items have been deleted
-            self._forgotten = max(0, len(items) - KEPT_AFTER_TRIMMING)
-        system = f"{self.instructions}\n\n{routes.instructions}" if routes else self.instructions
-        opening = [Message("system", system), *(routes.examples if routes else ())]
-        size = sum(len(m.content) for m in opening) + sum(len(i.text) + 25 for i in items[self._forgotten :])
-        if self.can.cache and size > self.can.cache.context * CHARACTERS_PER_TOKEN:
-            # Dropping a little on every turn would spoil the cache on every turn.
-            self._forgotten = max(self._forgotten, len(items) - KEPT_AFTER_TRIMMING)
         functions = () if self.can.takes_grammar else options.functions
-        messages = [*opening, *self._messages(items[self._forgotten :], takes_calls=bool(functions))]
+        messages = self._prompt(items, takes_calls=bool(functions))
         grammar = routes.grammar if routes and self.can.takes_grammar else None
         if words is not None:
             messages.append(Message("user", steady(words)))
@@ -70,6 +75,20 @@ class Talker:
             cap = max(options.max_tokens or 0, ROOMY_CAP)
             return replace(request, tools=functions, must_call=must_call, max_tokens=cap)
         return request
+
+    def _prompt(self, items: list[Item], *, takes_calls: bool) -> list[Message]:
+        routes = self.routes
+        if self._forgotten > len(items) - KEPT_AFTER_TRIMMING:  # items have been deleted
+            self._forgotten = max(0, len(items) - KEPT_AFTER_TRIMMING)
+        system = f"{self.instructions}\n\n{routes.instructions}" if routes else self.instructions
+        opening = [Message("system", system), *(routes.examples if routes else ())]
+        kept = items[self._forgotten :]
+        size = sum(len(m.content) for m in opening) + sum(len(item.text) + 25 for item in kept)
+        size += sum(self.recall.size_for(item.text) for item in kept) if self.recall else 0
+        if self.can.cache and size > self.can.cache.context * CHARACTERS_PER_TOKEN:
+            # Dropping a little on every turn would spoil the cache on every turn.
+            self._forgotten = max(self._forgotten, len(items) - KEPT_AFTER_TRIMMING)
+        return [*opening, *self._messages(items[self._forgotten :], takes_calls=takes_calls)]
 
     def _messages(self, items: list[Item], *, takes_calls: bool) -> Iterator[Message]:
         """Providers insist that each call is followed at once by its result, however late that came."""
@@ -113,93 +132,4 @@ class Talker:
 
 
 def _status(text: str) -> Message:
-    return Message("user", f"(Status, not from the caller: {text})")
-
-
-class Answer(Script):
-    """The talker's own words."""
-
-    def __init__(self, model: LanguageModel, request: Request, options: ReplyOptions | None = None) -> None:
-        super().__init__(author="talker")
-        self.voiced = request.voiced
-        self._model, self._request, self._options = model, request, options or ReplyOptions()
-
-    def stands_for(self, other: Script) -> bool:
-        return isinstance(other, Answer) and other._request == self._request
-
-    async def text(self) -> AsyncGenerator[str, None]:
-        async with aclosing(self._tokens()) as tokens:
-            async for token in tokens:
-                if len(self.pieces) == self._options.max_tokens:
-                    self.capped = True
-                    return
-                self.pieces.append(token)
-                yield token
-
-    def _tokens(self) -> AsyncGenerator[str, None]:
-        return self._stream(self._request)
-
-    async def _stream(self, request: Request) -> AsyncGenerator[str, None]:
-        async with aclosing(self._model.stream(request)) as deltas:
-            async for delta in deltas:
-                if isinstance(delta, str):
-                    yield delta
-                elif isinstance(delta, Sound):
-                    self.on_sound(delta.audio)
-                elif isinstance(delta, ToolCall) and any(tool.name == delta.name for tool in request.tools):
-                    self._call(delta)
-
-    def _call(self, call: ToolCall) -> None:
-        if not (self.calls and self._options.one_call):
-            self.calls.append(replace(call, id=new_id("call")))
-
-
-class RoutedAnswer(Answer):
-    """The talker's own words, or an acknowledgement and a hand-off, which waits for the commit."""
-
-    def __init__(
-        self,
-        talker: Talker,
-        request: Request,
-        acknowledgement: str,
-        hand_off: Callable[[str], None],
-        claims_too_much: Callable[[str], bool],
-    ) -> None:
-        super().__init__(talker.model, request, talker.options)
-        assert talker.routes
-        self._routes, self._acknowledgement = talker.routes, acknowledgement
-        self._hand_off, self._claims_too_much = hand_off, claims_too_much
-        self._committed, self._proposal = False, ""
-
-    def commit(self) -> None:
-        self._committed = True
-        if self.author == "aside":
-            self._hand_off(self._proposal)
-
-    async def _tokens(self) -> AsyncGenerator[str, None]:
-        opening: str | None = ""
-        async with aclosing(super()._tokens()) as tokens:
-            async for token in tokens:
-                if opening is not None:
-                    opening += token
-                    if not (parts := self._routes.split(opening, ended=False)):
-                        continue
-                    (self.label, token), opening = parts, None
-                # The word that would complete a false claim is never passed on.
-                if self.label in self._routes.labels or self._claims_too_much("".join(self.pieces) + token):
-                    self._delegate()
-                    return
-                if token:
-                    yield token
-        # It ended on a tool's name that begins another's, or said nothing.
-        if opening is not None and not self.calls:
-            self.label = opening.strip()
-            self._delegate()
-
-    def _delegate(self) -> None:
-        self._proposal = self.label
-        if self.label not in self._routes.labels:
-            self.label = self._routes.labels[0]
-        self.line, self.author = self._acknowledgement, "aside"
-        if self._committed:
-            self._hand_off(self._proposal)
+    return Message("user", f"{STATUS}{text})")

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from antiphon.errors import first_line
 from antiphon.models.protocols import LanguageModel, Message, ModelError, Request, ToolCall, ToolSpec
@@ -23,7 +23,8 @@ You work behind a voice assistant on a live call; it has already acknowledged th
 that you write is spoken to the caller, so keep it to a sentence or two, and write none if there is \
 nothing to say. State only what a tool has returned. Slow tools run as tasks and report as events; \
 drop or cancel one that a later request has superseded. Never ask for confirmation before calling a \
-tool: that is done for you where it is needed. Pass days on as the caller said them. Today is {today}."""
+tool: that is done for you where it is needed. Pass days and times on as the caller said them. \
+Today is {today}."""
 
 
 def _spec(name: str, description: str, *parameters: str) -> ToolSpec:
@@ -46,13 +47,13 @@ class ToolResult(Message):
     """The answer to a tool call."""
 
     task: Task | None = None
-    bad_arguments: tuple[str, ...] = ()
+    problems: dict[str, str] = field(default_factory=dict)  # with the arguments, by parameter
 
 
 class ToolReasoner(Reasoner):
     """Its transcript only grows, and every tool call in it is answered at once, so it is always valid."""
 
-    deadline = 90
+    deadline, overhears = 90, True
 
     def __init__(self, work: CallWork, model: LanguageModel, *, explains_failures: bool = True) -> None:
         super().__init__(work, explains_failures=explains_failures)
@@ -67,7 +68,8 @@ class ToolReasoner(Reasoner):
         messages = (Message("system", f"{self.instructions}\n{briefing}"), *render(self._view, work.history))
         own = {tool.name: tool.spec for tool in work.tools}
         specs = (*own.values(), *(spec for spec in TASK_TOOLS if spec.name not in own))
-        return Request(messages, "reasoner", work.call.id, specs, max_tokens=2000)
+        request = Request(messages, "reasoner", work.call.id, specs, max_tokens=2000)
+        return work.recall.added_to(request) if work.recall else request
 
     def take_turn(self, entry: Entry) -> None:
         self._seen.add(entry.item_id)
@@ -87,7 +89,12 @@ class ToolReasoner(Reasoner):
             if not said.tool_calls:
                 self._view += [said] if said.content.strip() else []
                 return
-            if not await self._use_tools(said):
+            first, self._muted = len(self._started), False
+            outcomes, started = await self._use_tools(said), self._started[first:]
+            has_news = any(
+                o.task not in started or o.task.finished.is_set() or o.task.tool.background for o in outcomes
+            )
+            if not has_news or any(remark.hangs_up for remark in self._work.agenda.remarks):
                 return
         raise ModelError(f"it was still calling tools after {MOST_ROUNDS} rounds")
 
@@ -98,13 +105,15 @@ class ToolReasoner(Reasoner):
             self._work.awaited.add(task)
             self._work.tasks.cancel(task)
 
-    async def _use_tools(self, message: Message) -> bool:
-        """Starts and answers the message's calls. True if the model has something new to go on with."""
+    async def _use_tools(self, message: Message) -> list[ToolResult]:
+        """Starts and answers the message's calls."""
         work, first = self._work, len(self._started)
         outcomes = [self._use(call) for call in message.tool_calls]
         started = self._started[first:]
         self._view += [message, *outcomes]
         work.awaited.update(started)
+        work.overhearing = False
+        work.consent.give_way([outcome.task for outcome in outcomes if outcome.task])
         if started:
             self.unspoken.drop_lookups()  # they were steps on the way
         try:
@@ -117,11 +126,7 @@ class ToolReasoner(Reasoner):
                 if task in started and task in self._started and task.finished.is_set():
                     self._view[index] = _outcome(outcome.tool_call_id, task)
                     self.unspoken.add(work.entry_for(task, task.message))
-        if any(remark.hangs_up for remark in work.agenda.remarks):
-            return False
-        return any(
-            o.task not in started or o.task.finished.is_set() or o.task.tool.background for o in outcomes
-        )
+        return outcomes
 
     def _use(self, call: ToolCall) -> ToolResult:
         work = self._work
@@ -141,7 +146,7 @@ class ToolReasoner(Reasoner):
             task = work.tasks.add(tool, arguments)
         except BadArguments as error:
             content = f"Not run. Bad arguments: {error}"
-            return ToolResult("tool", content, tool_call_id=call.id, bad_arguments=tuple(error.problems))
+            return ToolResult("tool", content, tool_call_id=call.id, problems=error.problems)
         except Exception as error:  # validators and confirm= formats are the user's code
             return ToolResult("tool", f"Not run: {first_line(error)}", tool_call_id=call.id)
         if question is not None:

@@ -15,11 +15,19 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 
 from antiphon.errors import AntiphonError, first_line
 from antiphon.language.days import Calendar
+from antiphon.language.lexicon import split_words
 from antiphon.models.protocols import ToolSpec
 from antiphon.reasoning.spoken_days import offering_words, with_days
 from antiphon.threads import in_own_thread
 
 Arguments = dict[str, Any]
+QUANTITIES = {"quantity", "qty", "count", "cantidad", "quantidade"}  # names of a field in a list's item
+Confirm = str | bool | Callable[..., str]
+
+
+def words_of(name: str) -> list[str]:
+    """Of `find_slots` or `FindSlots`."""
+    return split_words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)) or [name]
 
 
 class BadArguments(ValueError):
@@ -76,8 +84,8 @@ class Tool:
     spec: ToolSpec
     validate: Callable[[Arguments, Calendar], Arguments]
     run: Callable[[Arguments, ToolContext], Awaitable[Any]]
-    # The question to ask first: a format string, or True for a general one.
-    confirm: str | bool = False
+    # The question to ask first: a format string, a function of the arguments, or True for one made for you.
+    confirm: Confirm = False
     timeout: float | None = 30
     background: bool = False  # nobody is waiting for it, as with a timer
     stoppable: bool = True
@@ -98,13 +106,13 @@ class Tool:
 def tool(function: Callable[..., Any], /) -> Tool: ...
 @overload
 def tool(
-    *, confirm: str | bool = False, timeout: float | None = 30, background: bool = False
+    *, confirm: Confirm = False, timeout: float | None = 30, background: bool = False
 ) -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(
     function: Callable[..., Any] | None = None,
     /,
     *,
-    confirm: str | bool = False,
+    confirm: Confirm = False,
     timeout: float | None = 30,
     background: bool = False,
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
@@ -115,7 +123,7 @@ def tool(
 
 
 def _make_tool(
-    function: Callable[..., Any], confirm: str | bool, timeout: float | None, background: bool
+    function: Callable[..., Any], confirm: Confirm, timeout: float | None, background: bool
 ) -> Tool:
     name, hints = function.__name__, typing.get_type_hints(function, include_extras=True)
     parameters = inspect.signature(function).parameters.values()
@@ -144,6 +152,11 @@ def _make_tool(
         for _, placeholder, _, _ in string.Formatter().parse(confirm):
             if placeholder is not None and re.split(r"[.\[]", placeholder)[0] not in field_of:
                 raise AntiphonError(f"The tool {name} has no parameter {placeholder!r} for its confirm= text")
+
+    if callable(confirm) and (unknown := [*named_by(confirm, field_of).keys() - field_of.keys()]):
+        raise AntiphonError(f"The tool {name} has no parameter {unknown[0]!r} for its confirm= function")
+    if inspect.iscoroutinefunction(confirm):
+        raise AntiphonError(f"The confirm= function of the tool {name} cannot be async")
 
     def validate(arguments: Arguments, calendar: Calendar) -> Arguments:
         problems: dict[str, str] = {}
@@ -176,6 +189,14 @@ def _make_tool(
         stoppable=inspect.iscoroutinefunction(function) or not confirm,
         function=function,
     )
+
+
+def named_by(function: Callable[..., str], arguments: Mapping[str, Any]) -> Arguments:
+    """A confirm= function takes the arguments that it names, or all of them as `**arguments`."""
+    parameters = inspect.signature(function).parameters.values()
+    named = [p for p in parameters if p.kind is not p.VAR_KEYWORD]
+    wanted = {p.name: arguments.get(p.name) for p in named if p.name in arguments or p.default is p.empty}
+    return wanted if len(named) == len(parameters) else wanted | dict(arguments)
 
 
 async def call_users_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

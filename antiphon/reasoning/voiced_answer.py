@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import Self
 
 from antiphon.models.protocols import Request
-from antiphon.reasoning.talker import RoutedAnswer
+from antiphon.reasoning.answers import RoutedAnswer
 
 
 class VoicedAnswer(RoutedAnswer):
@@ -15,13 +15,10 @@ class VoicedAnswer(RoutedAnswer):
         self.voiced, self._spoken = True, request
         return self
 
-    async def _tokens(self) -> AsyncGenerator[str, None]:
-        async with aclosing(super()._tokens()) as written:
+    async def _own_words(self, request: Request) -> AsyncGenerator[str, None]:
+        async with aclosing(super()._own_words(request)) as written:
             if await anext(written, None) is None:
                 return
-        async with aclosing(self._stream(self._spoken)) as tokens:
+        async with aclosing(self._stream(await self._talker.informed(self._spoken))) as tokens:
             async for token in tokens:
-                if self._claims_too_much("".join(self.pieces) + token):
-                    self._delegate()
-                    return
                 yield token

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, SecretStr, ValidationError, field_validator
@@ -21,6 +21,7 @@ from antiphon.settings.serving import ServingSettings
 
 SETTINGS_FILE = Path("antiphon.toml")
 DEFAULT_LLM = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_REASONER = "local:HuggingFaceTB/SmolLM3-3B"
 DEFAULT_VOICES = {
     "en": "piper:en_US-kristin-medium",
     "es": "piper:es_ES-davefx-medium",
@@ -61,6 +62,7 @@ class Settings(
     asr: str = "whisper:openai/whisper-base"
     talker: str = DEFAULT_LLM
     reasoner: str | None = None
+    embedder: str = "minilm:Xenova/all-MiniLM-L6-v2"
     tts: str | None = None
     turn_scorer: str | None = None
     smart_turn: str | None = None
@@ -74,7 +76,7 @@ class Settings(
     tts_key: SecretStr | None = None
     voice_library: Path | None = None
     markers: bool | None = None
-    context: int = Field(3072, ge=512)
+    context: int = Field(4096, ge=512)
     first_token_timeout: PositiveFloat = 10
     gap_timeout: PositiveFloat = 5
     holding_after: PositiveFloat = 4
@@ -109,6 +111,11 @@ class Settings(
         if not (code := re.fullmatch(r"([a-z]{2,3})([-_].+)?", language.strip().lower())):
             raise ValueError("give a language code, such as en, es or pt-BR")
         return code[1]
+
+    def for_work(self) -> Self:
+        """For an agent with tools or knowledge, or an errand: one larger model talks and reasons."""
+        chosen = self.model_fields_set & {"talker", "reasoner"}
+        return self if chosen else self.model_copy(update={"talker": DEFAULT_REASONER})
 
     @property
     def voice(self) -> str:

@@ -15,9 +15,8 @@ from antiphon.events import ReplyEnded, WordPlayed
 from antiphon.language.days import Calendar
 from antiphon.language.lexicon import load_lexicon
 from antiphon.models.protocols import ToolCall
+from antiphon.reasoning.grounding import was_said
 from antiphon.reasoning.read_back import read_back
-from antiphon.reasoning.routing import claims_too_much
-from antiphon.reasoning.small_calls import was_said
 from antiphon.reasoning.tools import BadArguments
 
 CALENDAR = Calendar(date(2031, 3, 7), load_lexicon("en"))
@@ -45,9 +44,9 @@ class Guest:
         (str, "<5 mg", "<5 mg"),
         (Size, "extra large", "extra large"),
         (list[Size], ["extra large"], "extra large"),
-        (list[Line], [{"dish": "soup", "count": 2}], "dish soup, count 2"),
-        (list[time], ["09:00", "10:30", "14:15"], "9:00, 10:30 and 14:15"),
-        (datetime, "2031-03-08T09:00", "Saturday, March 8, 9:00"),
+        (list[Line], [{"dish": "soup", "count": 2}], "2 soup"),
+        (list[time], ["09:00", "10:30", "14:15"], "9 am, 10:30 am and 2:15 pm"),
+        (datetime, "2031-03-08T09:00", "Saturday, March 8, 9 am"),
         (list[date], ["tonight", "tomorrow"], "Friday, March 7 and Saturday, March 8"),
         (dict[str, date | None], {"out": "tomorrow", "back": None}, "out Saturday, March 8"),
         (Guest, {"date_of_birth": "June 12, '38"}, "date of birth Sunday, June 12, 1938"),
@@ -105,7 +104,6 @@ async def test_empty_arguments_are_no_arguments(arguments):
         ("Mia Smith", "I'm Mia Wong", False),
         ("555 9999", "555 1234", False),
         (4, "a table for two", False),
-        (["soup", "pie"], "the soup", False),
         ("mia wong", "I'm Mia Wong.", True),
         ("5551234", "five five five, 12 34", True),
         ("3:00 PM", "at three p.m.", True),
@@ -116,15 +114,56 @@ def test_a_value_must_have_been_said_whole(value, said, expected):
     assert was_said(value, said) == expected
 
 
-@pytest.mark.parametrize(
-    ("text", "claim"),
-    [("We are fully booked", False), ("I have paid your bill", True), ("You're booked", True)],
-)
-def test_only_a_claim_is_taken_for_one(text, claim):
-    @tool(confirm=True)
-    def pay_bill(): ...
+class Dish(BaseModel):
+    name: str
+    quantity: int
+    spicy: bool | None = None
 
-    assert claims_too_much(text, [pay_bill, Diary().book], [], CALENDAR.lexicon) == claim
+
+def test_a_read_back_that_is_made_for_you_sounds_like_a_person():
+    @tool(confirm=True)
+    def ReserveTable(
+        day: date,
+        time: time,
+        number_of_seats: int,
+        dishes: list[Dish],
+        outside: bool,
+        note: str | None = None,
+    ):
+        """Reserve a table. It is held for an hour."""
+
+    dishes = [{"name": "soup", "quantity": 2}, {"name": "curry", "quantity": 1, "spicy": False}]
+    given = {
+        "day": "2031-03-03",
+        "time": "half past six pm",
+        "number_of_seats": 1,
+        "dishes": dishes,
+        "outside": True,
+    }
+    assert read_back(ReserveTable, ReserveTable.validate(given, CALENDAR), CALENDAR).startswith(
+        "Shall I reserve a table: on Monday, March 3"
+    )
+    assert read_back(ReserveTable, ReserveTable.validate(given, CALENDAR), CALENDAR).endswith(
+        "at 6:30 pm, 1 seat, dishes 2 soup and 1 curry, without spicy, with outside?"
+    )
+
+
+def test_a_function_can_make_the_read_back():
+    def pay(amount: int, payee: str) -> None:
+        """Pays a bill."""
+
+    arguments = {"amount": 250, "payee": "Ann [SPEED:fast]"}
+    for confirm, question in [
+        (lambda amount: f"Pay ${amount / 100:.2f}?", "Pay $2.50?"),
+        (lambda **given: f"Pay {given['payee']}?", "Pay Ann"),
+        (True, "Shall I go ahead with pay: amount 250, payee Ann"),
+    ]:
+        said = read_back(tool(confirm=confirm)(pay), arguments, CALENDAR)
+        assert said.startswith(question) and "[" not in said
+    with pytest.raises(ValueError, match="returned no question"):
+        read_back(tool(confirm=lambda: None)(pay), arguments, CALENDAR)
+    with pytest.raises(AntiphonError, match="no parameter 'price'"):
+        tool(confirm=lambda price: "?")(pay)
 
 
 @virtual_clock

@@ -279,7 +279,13 @@ async def test_an_earlier_write_does_not_vouch_for_a_declined_one():
         return "chat: You are all set." if "Thanks" in request.messages[-1].content else "book"
 
     plan = {day: [call("book", day=day)] for day in ("Tuesday", "Friday")}
-    async with calling(Diary().tools, plan, talker) as caller:
+
+    def reasoner(request):
+        if request.conversation.endswith("/judge"):
+            return "no" if "done: book, Tuesday" in request.messages[-1].content else "yes"
+        return following(plan)(request)
+
+    async with calling(Diary().tools, reasoner, talker) as caller:
         for turn, reply in [
             ("Tuesday", "Shall"),
             ("yes", "You have"),

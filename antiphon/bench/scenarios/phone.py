@@ -94,7 +94,7 @@ async def phone(bench: Bench) -> Result:
 
 def switchboard(*, scripted: bool) -> Switchboard:
     agent = Agent(talker=ScriptedCaller(), turn_scorer="none") if scripted else Agent()
-    return Switchboard(agent, load_settings({"mode": "cascade"}, agent), lambda call: None)
+    return Switchboard(agent, load_settings({"mode": "cascade"}, agent).for_work(), lambda call: None)
 
 
 async def judge_openings(bench: Bench, board: Switchboard) -> list[Row]:

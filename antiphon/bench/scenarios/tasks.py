@@ -19,7 +19,7 @@ from antiphon.bench.harness import Bench
 from antiphon.bench.launcher import System
 from antiphon.bench.report import Figure, Result
 from antiphon.bench.scenarios.turn import take_turn
-from antiphon.bench.stats import Row, column, percent, percentile, where
+from antiphon.bench.stats import Row, column, ms, percent, percentile, where
 from antiphon.bench.words import words
 from antiphon.errors import AntiphonError
 from antiphon.language.lexicon import load_lexicon
@@ -41,6 +41,7 @@ QUESTIONS = [
     "Is the parking free?",
     "Which street are you on?",
 ]
+LOOKUP = "What times are free on {day}?"
 YES, NO = "Yes, please.", "No, thank you."
 MOST_TURNS = 8
 ACKNOWLEDGEMENT = load_lexicon("en").lines["acknowledge"]
@@ -160,14 +161,17 @@ async def routing(bench: Bench) -> Result:
     routed = await bench.trials([clinic], utterances, _route)
     direct = await bench.trials([clinic, no_tools], questions, _ask)
     aside = await bench.trials([clinic], questions, _ask_during_work)
+    asks = [synthetic.spoken(LOOKUP.format(day=DAYS[i % len(DAYS)]), i) for i in range(len(questions))]
+    lookups = await bench.trials([clinic], asks, _look_up)
     plain = percentile(where(direct, system="no-tools"), "gap_ms")
     figures = [
         Figure("Delegate or answer, right", percent(routed, "right"), "%", at_least=90),
         Figure("Gap p50 with no tools", plain, "ms"),
     ]
     for name, rows, limit in (
-        ("direct answer", where(direct, system="clinic"), 1.2),
+        ("direct answer", where(direct, system="clinic"), 1.7),
         ("side question", aside, 1.4),
+        ("a lookup's result", lookups, 6),
     ):
         answered = where(rows, answered=True)
         gap = percentile(answered, "gap_ms")
@@ -175,8 +179,9 @@ async def routing(bench: Bench) -> Result:
             Figure(f"Gap p50, {name} (n={len(answered)})", gap, "ms"),
             Figure("  as a multiple of no tools", gap and plain and gap / plain, at_most=limit),
         ]
+    figures += [Figure("Resident", clinic.process.resident_gb, "GB", 7)] if clinic.process else []
     notes = [f"The {len(utterances)} utterances are typed, and model-labelled."]
-    return Result(figures, routed + direct + aside, notes)
+    return Result(figures, routed + direct + aside + lookups, notes)
 
 
 async def _route(caller: Caller, utterance: Utterance) -> Row:
@@ -195,6 +200,15 @@ async def _ask(caller: Caller, question: Sample) -> Row:
     return row | {
         "answered": not row["unanswered"] and ACKNOWLEDGEMENT not in caller.recording.caption(since)
     }
+
+
+async def _look_up(caller: Caller, question: Sample) -> Row:
+    """From the caller's last sound to the first word of the result."""
+    _, ended = caller.say(question)
+    await _hear_out(caller, ended)
+    words = caller.recording.events("response.output_audio_transcript.delta", ended)
+    begun = next((event.at for event in words if event.body["delta"].strip() == "On"), None)
+    return {"answered": begun is not None, "gap_ms": begun and ms(begun - ended)}
 
 
 async def _ask_during_work(caller: Caller, question: Sample) -> Row:

@@ -76,12 +76,15 @@ class Lookahead:
         if self._task:
             self._task.cancel()
 
+    async def _request(self, words: str) -> Request:
+        return cached_view(await self._talker.informed(self._talker.request(words)), self._models)
+
     async def _prefill(self) -> None:
         assert self._cache
         while (words := self._next_words) is not None:
             self._next_words, since = None, self._call.clock()
             with suppress(ModelError):  # the reply will meet the same fault, and report it
-                await self._cache.prefill(cached_view(self._talker.request(words), self._models))
+                await self._cache.prefill(await self._request(words))
             self._read = words
             if words:
                 self._call.publish(WorkedAhead(self._call.clock(), "prefill", since))
@@ -95,8 +98,7 @@ class Lookahead:
             finished = 0.99
         elif self._models.scorer:
             with suppress(ModelError):
-                request = cached_view(self._talker.request(words), self._models)
-                finished = await self._models.scorer.score(request, audio)
+                finished = await self._models.scorer.score(await self._request(words), audio)
         self._scoring = False
         self._call.publish(StageEnded(self._call.clock(), "turn_score"))
         self._call.publish(Scored(self._call.clock(), finished))

@@ -79,7 +79,7 @@ function bar({ name, start_ms, end_ms, speculative }, from, to) {
   return node;
 }
 
-function footnote({ spans, overlaps, drafts, draft_hit, wasted_tokens }) {
+function footnote({ spans, overlaps, drafts, draft_hit, wasted_tokens, passages }) {
   const note = element("p", "footnote");
   if (overlaps.length || spans.some((span) => span.speculative)) {
     note.append(element("span", "key", element("span", "bar speculative"), "Begun before your turn was over"));
@@ -88,6 +88,7 @@ function footnote({ spans, overlaps, drafts, draft_hit, wasted_tokens }) {
     const wasted = wasted_tokens ? `, ${wasted_tokens} tokens wasted` : "";
     note.append(element("span", "", `Draft ${draft_hit ? "kept" : "discarded"}${wasted}`));
   }
+  if (passages?.length) note.append(element("span", "", `Knowledge: ${passages.join("; ")}`));
   return note;
 }
 

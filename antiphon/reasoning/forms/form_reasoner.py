@@ -1,0 +1,144 @@
+"""A reasoner for a model that cannot be trusted to call tools. It fills in forms, and code acts on them."""
+
+import json
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+
+from antiphon.events import new_id
+from antiphon.models.protocols import LanguageModel, Message, ModelError, Request, ToolCall
+from antiphon.reasoning.call_work import CallWork
+from antiphon.reasoning.forms.filler import Form
+from antiphon.reasoning.forms.notation import fields_of
+from antiphon.reasoning.forms.outcomes import Outcomes
+from antiphon.reasoning.forms.wishes import Wishes
+from antiphon.reasoning.forms.wording import Wording
+from antiphon.reasoning.inbox import RUNTIME, Entry
+from antiphon.reasoning.tasks import Task
+from antiphon.reasoning.tool_reasoner import ToolReasoner
+
+MOST_STEPS = 3  # lookups on the way to one action
+
+
+class FormReasoner(ToolReasoner):
+    def __init__(self, work: CallWork, model: LanguageModel, wording: Wording) -> None:
+        super().__init__(work, model, explains_failures=False)
+        self._wording, self._outcomes = wording, Outcomes(work)
+        self._wishes = Wishes(work, model, self._outcomes)
+        self._goal: Form | None = None  # it lacks a value
+        self._awaited: list[Task] = []  # lookups that may give that value
+
+    def openings(self) -> list[Request]:
+        return self._wishes.openings()
+
+    async def run(self) -> None:
+        with suppress(ModelError):  # the first turn will meet the same fault, and report it
+            await self._wishes.catch_up([*self._work.history.items])
+        await super().run()
+
+    def _take_in(self, batch: list[Entry]) -> None:
+        self._started = []
+        for entry in batch:
+            if entry.task and entry.task.finished.is_set():
+                self._record(entry.task)
+
+    def _undo(self, kept: list[Entry]) -> None:
+        super()._undo([])
+        self._goal = None
+
+    async def _think(self, batch: list[Entry]) -> None:
+        turns = [entry for entry in batch if entry.item_id]
+        news = [entry for entry in batch if not (entry.item_id or entry.for_the_record)]
+        if not turns and any(entry.task in self._awaited for entry in batch):
+            return await self._go_on(news, MOST_STEPS)
+        await self._report(news)
+        following = {one.id: other.id for one, other in pairwise(self._work.history.items)}
+        for turn in turns:
+            if all(following.get(turn.item_id) != other.item_id for other in turns):  # or it runs on
+                await self._take(turn)
+
+    async def _take(self, turn: Entry) -> None:
+        work, words = self._work, turn.notice.content
+        talker_asked = bool(turn.overheard and turn.overheard.words.endswith("?"))
+        if forms := await self._wishes.of(turn, self._goal):
+            self._muted = talker_asked and all(form.missing for form in forms)
+            return await self._pursue(forms, 0 if self._muted else MOST_STEPS)
+        self._muted = bool(turn.overheard)
+        if turn.refuses:
+            self._goal = None
+            await self._say(work.lines["declined"])
+        elif not turn.overheard:
+            await self._pass_on(self._wording.answer(words))
+        if self._wording.asks_something(words) and not (work.consent.question or talker_asked):
+            self._muted = False
+            await self._ask()  # it was a side question, and the task goes on
+
+    async def _pursue(self, forms: list[Form], steps: int) -> None:
+        work, ready = self._work, [form for form in forms if not form.missing]
+        self._goal = next((form for form in forms if form.missing), None)
+        if self._goal and not ready and steps:
+            ready = await self._wishes.steps_towards(self._goal)
+        calls = [ToolCall(new_id("call"), form.spec.name, json.dumps(form.values)) for form in ready]
+        outcomes = await self._use_tools(Message("assistant", "", tuple(calls))) if calls else []
+        self._view.clear()  # the history is this reasoner's memory
+        self._awaited, news, problems = [], list[Entry](), dict[str, str]()
+        for form, outcome in zip(ready, outcomes, strict=True):
+            if bad := {name: why for name, why in outcome.problems.items() if name in fields_of(form.spec)}:
+                self._goal, problems = self._wishes.filler.strike(form, bad), bad
+            elif (task := outcome.task) and task.finished.is_set():
+                self._record(task)
+                news.append(work.entry_for(task, task.message))
+            elif task and task.status == "running":
+                self._awaited += [task] * (not task.tool.background)
+                if task.tool.background or task not in self._started:
+                    await self._say(work.lines["started" if task.tool.background else "working"])
+        if problems:
+            await self._report(news)
+            await self._ask(problems)
+        elif not (self._awaited or any(remark.hangs_up for remark in work.agenda.remarks)):
+            await self._go_on(news, steps)
+
+    async def _go_on(self, news: list[Entry], steps: int) -> None:
+        """With results in hand: the next call if they complete the goal, or else words."""
+        found = [e for e in news if e.task and e.task.status == "done" and not e.task.is_write]
+        if self._goal and found and steps:
+            self._goal = await self._wishes.with_results(self._goal)
+            if not self._goal.missing:
+                self.unspoken.drop_lookups()  # they were steps on the way
+                await self._report([entry for entry in news if entry not in found])
+                return await self._pursue([self._goal], steps - 1)
+        await self._report(news)
+        await self._ask()
+
+    async def _ask(self, problems: dict[str, str] | None = None) -> None:
+        if self._goal and not self._muted:
+            question = self._wording.question_for(self._goal, problems or {})
+            self._goal = self._goal if question and self._goal.missing else None
+            await self._say(question or self._work.lines["cannot"])
+
+    async def _report(self, news: Sequence[Entry]) -> None:
+        """Failures are left to the fixed lines."""
+
+        async def words() -> AsyncGenerator[str, None]:
+            for entry in news:
+                if entry.task and entry.task.status in ("done", "running"):
+                    async for piece in self._wording.result(entry.task, entry.notice.content):
+                        yield piece
+                elif not entry.task and entry.notice.source != RUNTIME:
+                    yield self._work.read_out(entry.notice)
+                yield " "
+
+        await self._pass_on(words())
+        self.unspoken.tell(by_choice=True)
+
+    async def _say(self, line: str) -> None:
+        async def words() -> AsyncGenerator[str, None]:
+            yield line
+
+        await self._pass_on(words())
+
+    def _record(self, task: Task) -> None:
+        self._outcomes.record(task)
+        if task.status == "done" and task.is_write:
+            self._wishes.filler.carried.clear()
+            self._wording.asks.clear()

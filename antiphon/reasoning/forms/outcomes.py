@@ -1,0 +1,64 @@
+"""The calls that have been made, as the history has them."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+
+from antiphon.reasoning.call_work import CallWork
+from antiphon.reasoning.forms.filler import Form
+from antiphon.reasoning.forms.results import is_outcome, outcome_item
+from antiphon.reasoning.tasks import Task
+from antiphon.reasoning.tools import Arguments, Tool
+
+
+class Outcomes:
+    def __init__(self, work: CallWork) -> None:
+        self.tools = {tool.name: tool for tool in work.tools}
+        self._work = work
+
+    def record(self, task: Task) -> None:
+        history = self._work.history
+        if task.status in ("done", "failed") and not history.find(_item_id(task)):
+            result = task.message if task.status == "done" else f"It failed. {task.for_caller}"
+            history.place(replace(outcome_item(task.tool.name, task.arguments, result), id=_item_id(task)))
+
+    @property
+    def made(self) -> list[tuple[Tool, Arguments]]:
+        """Those that succeeded, the latest first."""
+        failed = {_item_id(task) for task in self._work.tasks.having("failed")}
+        items = (
+            item for item in reversed(self._work.history.all) if is_outcome(item) and item.id not in failed
+        )
+        calls = (item.call for item in items if item.call and item.call.name in self.tools)
+        return [(self.tools[call.name], json.loads(call.arguments)) for call in calls]
+
+    def repeats(self, form: Form) -> bool:
+        """Back to the last other write, which may have changed the answer, or undone it."""
+        for tool, arguments in self.made:
+            if tool.spec is form.spec and self._alike(tool, arguments, form.values):
+                return True
+            if tool.confirm and tool.spec is not form.spec:
+                break
+        return False
+
+    def covers(self, form: Form) -> bool:
+        """Whether a call has been made with these values, and perhaps more."""
+        return any(
+            t.spec is form.spec and self._alike(t, given, given | form.values) for t, given in self.made
+        )
+
+    def is_of(self, form: Form, task: Task) -> bool:
+        return task.is_same(tool := self.tools[form.spec.name], self._valid(tool, form.values) or {})
+
+    def _alike(self, tool: Tool, one: Arguments, other: Arguments) -> bool:
+        valid = self._valid(tool, one)
+        return valid is not None and str(valid).lower() == str(self._valid(tool, other)).lower()
+
+    def _valid(self, tool: Tool, values: Arguments) -> Arguments | None:
+        with suppress(Exception):  # validators are the user's code
+            return tool.validate(values, self._work.calendar)
+        return None
+
+
+def _item_id(task: Task) -> str:
+    return f"outcome_{task.id}"

@@ -1,0 +1,148 @@
+"""What a turn asks to have done: the forms that are new, and that the caller means."""
+
+from antiphon.models.protocols import LanguageModel, Request
+from antiphon.reasoning.agreement import apart
+from antiphon.reasoning.call_work import CallWork
+from antiphon.reasoning.forms.filler import Filler, Form
+from antiphon.reasoning.forms.notation import fields_of
+from antiphon.reasoning.forms.outcomes import Outcomes
+from antiphon.reasoning.forms.results import is_outcome
+from antiphon.reasoning.history import Item, spoken
+from antiphon.reasoning.inbox import Entry
+from antiphon.reasoning.judge import UNSURE, Judge, Test
+from antiphon.reasoning.routing import purpose
+from antiphon.reasoning.tools import words_of
+
+# No form is written if the odds of "none" reach this. It is the higher where a request was expected.
+NONE_IF_EXPECTED, NONE_OTHERWISE = 0.9, 0.5
+MOST_CAUGHT_UP = 3  # turns of a history that began elsewhere
+
+
+def _wish(action: str, agent: str, caller: str) -> str:
+    return f"Agent: {agent or 'Hello.'}\nCaller: {' '.join(caller.split())}\nAction: {action}"
+
+
+WANTS = Test(
+    "Is the caller asking for this action, or giving details for it? Answer yes or no.",
+    (
+        (_wish("order flowers", "", "Do the lilies have a strong smell?"), False),
+        (_wish("find a class", "Which subject?", "Is there anything in pottery?"), True),
+        (_wish("look up a parcel", "Anything else?", "What time do you close?"), False),
+        (_wish("hire a van", "It is 40 dollars a day.", "Could I have it on Friday?"), True),
+        (_wish("hire a van", "It is 40 dollars a day.", "That's good to know, thanks."), False),
+        (_wish("look up a parcel", "", "My parcel still hasn't come."), True),
+    ),
+)
+ONCE_MORE = Test(
+    "Something has just been done for a caller. Do they now ask for the same to be done a second time? "
+    "Answer yes or no.",
+    (
+        ("So that's all booked, then?", False),
+        ("Another one of the same, please.", True),
+        ("Thanks. What was the time again?", False),
+        ("Do that again for me.", True),
+    ),
+)
+
+
+class Wishes:
+    def __init__(self, work: CallWork, model: LanguageModel, outcomes: Outcomes) -> None:
+        self._work, self._outcomes, self._judge = work, outcomes, Judge(model, work.call.id)
+        self._specs = [tool.spec for tool in work.tools]
+        self.filler = Filler(model, self._specs, Request((), "reasoner", work.call.id), lambda: work.calendar)
+
+    def openings(self) -> list[Request]:
+        return [self.filler.request([]), WANTS.request(), ONCE_MORE.request()] if self._specs else []
+
+    async def of(self, turn: Entry, goal: Form | None) -> list[Form]:
+        """`goal` is the form that is waiting for a value."""
+        items, words = self._items_to(turn), turn.notice.content
+        await self.catch_up(items[:-1])
+        asks = bool(apart(words, self._work.lexicon)[1])
+        # Where nobody expected a request, a form may be no more than the turn's topic.
+        expected = turn.label in self._outcomes.tools or (turn.answers and not asks)
+        before = "".join(text for who, text in spoken(items[-2:]) if who == "agent")
+        forms = []
+        for form in await self._written(turn, items):
+            if (asks and goal and goal.text == form.text) or not await self._is_new(form, turn):
+                continue
+            if expected or await self._judge.odds(WANTS, _wish(purpose(form.spec), before, words)) > UNSURE:
+                forms.append(form)
+        self.filler.keep(items[-1].id, forms)
+        return forms
+
+    async def steps_towards(self, goal: Form) -> list[Form]:
+        """A lookup that has not been made, which may give what the goal lacks."""
+        used = {tool for tool, _ in self._outcomes.made}
+        lookups = [t for t in self._work.tools if not (t.confirm or t.background or t.spec is goal.spec)]
+        for spec in (tool.spec for tool in lookups if tool in used):
+            search = Form(spec, {n: v for n, v in goal.values.items() if n in fields_of(spec)}, goal.written)
+            if search.values and not search.missing and not self._outcomes.covers(search):
+                return [search]  # the caller has changed what was searched for
+        lacking = tuple(word for name in goal.missing for word in words_of(name) if len(word) > 3)
+        specs = [
+            tool.spec
+            for tool in lookups
+            if tool not in used
+            and any(w.startswith(lacking) for w in words_of(f"{tool.name} {tool.spec.description}"))
+        ]
+        hint = f"(A lookup may find the {goal.missing[0]}.)"
+        forms = await self.filler.fill(self._items(), specs, hint=hint) if specs else []
+        return [form for form in forms if not form.missing]
+
+    async def with_results(self, goal: Form) -> Form:
+        """The same form, with whatever the latest results add to it."""
+        forms = (await self.filler.fill(items := self._items(), [goal.spec]))[:1]
+        if not forms or len(forms[0].missing) >= len(goal.missing):
+            return goal
+        self.filler.keep(items[-1].id, forms)
+        return forms[0]
+
+    async def catch_up(self, items: list[Item]) -> None:
+        """For a resumed call, or a history that a client has restored."""
+        turns = [index for index, item in enumerate(items) if item.author == "caller" and item.text]
+        for index in turns[-MOST_CAUGHT_UP:] if self._specs and not self.filler.forms else ():
+            none = await self.filler.odds_of_none(so_far := items[: index + 1])
+            wanted = (none or 0) < NONE_OTHERWISE
+            forms = await self.filler.fill(so_far, self._specs, optional=none is None) if wanted else []
+            self.filler.keep(items[index].id, forms)
+
+    async def _written(self, turn: Entry, items: list[Item]) -> list[Form]:
+        among = [spec for spec in self._specs if not (turn.follows and turn.follows.tool.name == spec.name)]
+        named = [spec for spec in among if spec.name == turn.label]
+        none = await self.filler.odds_of_none(items) if among else 1
+        if (none or 0) >= (NONE_IF_EXPECTED if named or turn.answers else NONE_OTHERWISE):
+            return []
+        forms = await self.filler.fill(items, among, optional=none is None)
+        if named and forms and all(self._outcomes.repeats(form) and form.spec not in named for form in forms):
+            return await self.filler.fill(items, named)  # a mere repeat is set aside for the talker's choice
+        return forms
+
+    async def _is_new(self, form: Form, turn: Entry) -> bool:
+        """A small model copies its last form for a turn that is only about that."""
+        tasks, tool = self._work.tasks, self._outcomes.tools[form.spec.name]
+        if form.missing:
+            return True
+        settled = [*tasks.having("awaiting_consent"), *filter(None, [turn.refuses])]
+        settled += tasks.having("declined") if turn.overheard else []
+        if any(self._outcomes.is_of(form, task) for task in settled):
+            return False
+        if not self._outcomes.repeats(form):
+            return True
+        if tool.confirm:
+            return await self._judge.odds(ONCE_MORE, turn.notice.content) > UNSURE
+        return turn.label == tool.name
+
+    def _items(self) -> list[Item]:
+        """Up to the caller's last turn, and the results since."""
+        items = self._work.history.all
+        last = max((index for index, item in enumerate(items) if item.author == "caller"), default=-1)
+        return [item for index, item in enumerate(items) if index <= last or is_outcome(item)]
+
+    def _items_to(self, turn: Entry) -> list[Item]:
+        items = self._work.history.all
+        if not (item := self._work.history.find(turn.item_id)):  # a speech-to-speech model's proposal
+            return [*items, Item("caller", turn.notice.content, turn.item_id)]
+        if turn.follows:  # the yes has been dealt with, and the question comes after its outcome
+            return [*self._items(), Item("caller", turn.notice.content)]
+        return items[: items.index(item) + 1]

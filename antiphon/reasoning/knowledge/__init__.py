@@ -1,0 +1,1 @@
+"""What an agent knows from files, and finding the passages that a turn needs."""

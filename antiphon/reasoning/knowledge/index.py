@@ -1,0 +1,54 @@
+"""Finding passages, by meaning and by their rarer words."""
+
+import asyncio
+import sqlite3
+from typing import Self
+
+import numpy as np
+
+from antiphon.language.lexicon import split_words
+from antiphon.models.protocols import Embedder
+from antiphon.reasoning.knowledge.passages import Passage, Sources, read_passages
+
+MOST_FOUND, MOST_CHARACTERS = 4, 640
+WORDS_WEIGHT, SURE_BM25 = 0.2, 6.0  # what a match of words can add to the cosine, and from which score
+LEAST_SCORE, LEAST_SHARE = 0.33, 0.7  # the second is of the best passage's score
+MOST_WORDS = 64
+
+
+class Index:
+    def __init__(self, passages: list[Passage], embedder: Embedder) -> None:
+        self._passages, self._embedder = passages, embedder
+        self._vectors = np.zeros((0, 0), np.float32)
+        self._lock = asyncio.Lock()
+        self._words = sqlite3.connect(":memory:", check_same_thread=False)
+        self._words.execute("CREATE VIRTUAL TABLE passages USING fts5(text, tokenize='porter unicode61')")
+        rows = enumerate(passage.text for passage in passages)
+        self._words.executemany("INSERT INTO passages (rowid, text) VALUES (?, ?)", rows)
+
+    @classmethod
+    async def of(cls, sources: Sources, embedder: Embedder) -> Self:
+        index = await asyncio.to_thread(lambda: cls(read_passages(sources), embedder))
+        index._vectors = await embedder.embed([passage.text for passage in index._passages])
+        return index
+
+    def __del__(self) -> None:
+        self._words.close()
+
+    async def search(self, words: str) -> list[Passage]:
+        """The best first; none if nothing bears on the words."""
+        [vector] = await self._embedder.embed([words])
+        async with self._lock:
+            return await asyncio.to_thread(self._best, words, self._vectors @ vector)
+
+    def _best(self, words: str, scores: np.ndarray) -> list[Passage]:
+        terms = " OR ".join(f'"{word}"' for word in split_words(words)[-MOST_WORDS:]) or '""'
+        query = "SELECT rowid, -rank FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT 50"
+        for row, bm25 in self._words.execute(query, [terms]).fetchall():
+            scores[row] += WORDS_WEIGHT * min(1, bm25 / SURE_BM25)
+        found: list[Passage] = []
+        for row in np.argsort(-scores)[:MOST_FOUND]:
+            fits = sum(len(passage.text) for passage in [*found, self._passages[row]]) <= MOST_CHARACTERS
+            if scores[row] >= max(LEAST_SCORE, LEAST_SHARE * scores.max()) and (fits or not found):
+                found.append(self._passages[row])
+        return found

@@ -1,0 +1,55 @@
+"""What a talker claims is settled before it is played."""
+
+import asyncio
+
+import pytest
+from fakes import Model, fake_models, phone, small
+from scripted import ACK, Diary, calling
+
+from antiphon import Agent
+
+pytestmark = pytest.mark.looptime(noop_cycles=0)
+
+
+def judged(verdict, otherwise):
+    return lambda request: verdict if request.conversation.endswith("/judge") else otherwise(request)
+
+
+@pytest.mark.parametrize("words", ["I have booked 4 tickets.", "Sure. I'll send that now.", "It's all set"])
+@pytest.mark.parametrize("verdict", ["yes", RuntimeError("down")])
+async def test_no_word_of_a_false_claim_or_promise_is_played(words, verdict):
+    async with calling(Diary().tools, judged([verdict], lambda _: "Not yet."), f"chat: {words}") as caller:
+        await caller.say("Do it for me.")
+        await asyncio.sleep(8)
+    assert caller.replies[0].removesuffix(ACK).strip() in ("", "Sure.", "It's")
+    assert caller.replies[1:] == ["Not yet."]
+
+
+async def test_a_true_answer_that_only_looks_like_a_claim_is_whole():
+    answer = "A table can be booked for up to eight. Shall I?"
+    async with calling(Diary().tools, judged("no", lambda _: []), f"info: {answer}") as caller:
+        await caller.say("How big are the tables?")
+        await asyncio.sleep(8)
+    assert caller.replies == [answer]
+
+
+@pytest.mark.parametrize(
+    ("written", "verdict", "again", "heard"),
+    [
+        ("We are at 123 Mill Street.", "yes", " Mill Street.", "We are at Mill Street."),
+        (
+            "It costs $4.50 today.",
+            "yes",
+            " five dollars.",
+            "It costs … Sorry, I don't have that information.",
+        ),
+        ("Water boils at 100 degrees.", "no", "", "Water boils at 100 degrees."),
+        ("We close at 5:30 pm.", "yes", "", "We close at 5:30 pm."),
+    ],
+)
+async def test_a_small_talker_invents_no_number_about_the_business(written, verdict, again, heard):
+    talker = Model(judged(verdict, lambda request: [again] if request.grammar else [*written]))
+    agent = Agent(instructions="The shop is on Mill Street, and closes at 17:30.")
+    async with phone(fake_models(small(talker)), agent) as caller:
+        await caller.say("Tell me please.")
+        assert await caller.hear_reply() == heard
