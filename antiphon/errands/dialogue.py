@@ -1,7 +1,6 @@
 """An errand's conversation with a person. Rules take the turns where a slip would cost most."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -197,16 +196,10 @@ class ErrandPolicy(Policy):
         return CallersAnswer(self.talker, request, is_guess, lambda label: self._move(label, text))
 
     def _allowed_replies(self, text: str) -> str:
-        """Left free, a small model would give the clerk's name as the client's, or hang up on a question."""
-        brief, cues = self._brief, self._cues
-        if cues.asks_whose_name(text):
-            replies = [f"say: {brief.line('name_is', person=name)}" for name in brief.names]
-            replies += [] if brief.named_owner else ["ask"]
-            return " | ".join(json.dumps(reply, ensure_ascii=False) for reply in replies)
-        may_end = not self._owner.question and ("?" not in text or cues.has("anything_else", text))
-        moves = ' | "done"' * may_end + ' | "ask"' * ("?" in text or cues.has("wants", text))
-        moves += ' | "wait"' * cues.has("wait", text) + ' | "code"' * cues.has("code", text)
-        return r'"say: " ([^\n.?!] | "Dr." | "Mr." | "Ms." | "St.")+ [.?!]' + moves
+        """One sentence or one move. It may not hang up on a question."""
+        may_end = not self._owner.question and ("?" not in text or self._cues.has("anything_else", text))
+        sentence = r'"say: " ([^\n.?!] | "Dr." | "Mr." | "Ms." | "St.")+ [.?!]'
+        return f'{sentence} | "ask" | "code" | "wait"' + ' | "done"' * may_end
 
     def _move(self, label: str, text: str) -> Script:
         brief = self._brief

@@ -116,7 +116,8 @@ class _Builder:
         self.parts: list[Any] = []  # whatever must be started and closed
         self.names: list[str] = []
         works = any(getattr(agent, name, None) for name in ("tools", "knowledge", "for_call"))
-        settings = settings.for_work() if works and not getattr(agent, "reasoner", None) else settings
+        if (works or settings.allowed_destinations) and not getattr(agent, "reasoner", None):
+            settings = settings.for_work()
         self._settings, self._agent, self._supplies = settings, agent, Supplies(settings)
         self._shared: dict[str, Any] = {}  # a model that runs here is loaded once for all its roles
 

@@ -86,12 +86,14 @@ class Agenda:
     def __init__(self, on_change: Callable[[], None]) -> None:
         self.remarks: list[Remark] = []
         self.on_change = on_change
+        self.holds_goodbye: Callable[[], bool] = lambda: False
 
     def next(self) -> Remark | None:
         self.remarks = [remark for remark in self.remarks if not remark.settled]
         questions = [remark for remark in self.remarks if remark.asks_consent]
         # One consent at a time, so that a "yes" can mean only one thing; and the goodbye comes last.
         due = [remark for remark in self.remarks if remark.due and remark not in questions[1:]]
+        due = [remark for remark in due if not (remark.hangs_up and (questions or self.holds_goodbye()))]
         return min(due, key=lambda remark: (remark.hangs_up, remark.asks_consent), default=None)
 
     def add(self, remark: Remark) -> None:

@@ -92,8 +92,10 @@ class AgentPolicy(Policy):
 
     def openings(self) -> list[Request]:
         """The prompts, beside the talker's, that a local model should have read before any call."""
-        tests = [ABOUT_US] * self.talker.can.small + [OVERCLAIMS] * bool(self._reasoner)
-        tests += [AGREES, HOLDS_UP] * any(tool.confirm for tool in self.work.tools)
+        # An agent that is made for each call has no tools yet.
+        tests = [ABOUT_US] * self.talker.can.small + [OVERCLAIMS, AGREES, HOLDS_UP] * bool(
+            self._models.reasoner
+        )
         requests = [test.request() for test in tests]
         if isinstance(self._reasoner, FormReasoner):
             requests += [*self._reasoner.openings(), self.talker.request("")]

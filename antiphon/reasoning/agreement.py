@@ -7,6 +7,7 @@ import re
 from typing import Literal
 
 from antiphon.language.lexicon import Lexicon, split_words
+from antiphon.language.sentences import sentences
 from antiphon.reasoning.judge import Judge, Test
 
 Verdict = Literal["yes", "yes_and_question", "question", "doubt", "no"]
@@ -72,10 +73,20 @@ async def verdict_on(judge: Judge, lexicon: Lexicon, read_back: str, answer: str
         return "question" if question else "no" if odds < REFUSED else "doubt"
     if not question:
         return "yes"
-    waits = (
-        lexicon.reservations.within(split_words(question)) or await judge.odds(HOLDS_UP, question) >= HELD_UP
-    )
-    return "question" if waits else "yes_and_question"
+    if not _may_only_ask(question, lexicon) or await judge.odds(HOLDS_UP, question) >= HELD_UP:
+        return "question"
+    return "yes_and_question"
+
+
+def _may_only_ask(question: str, lexicon: Lexicon) -> bool:
+    """The judge is weak on requests that are put as questions, so the words must allow it too."""
+    for sentence in sentences(question):
+        words = split_words(sentence)
+        words = words[lexicon.joiners.start(words) :]
+        is_request = lexicon.requests.start(words) and not lexicon.informs.within(words)
+        if is_request or lexicon.reservations.within(words) or not lexicon.questions.within(words):
+            return False
+    return True
 
 
 def apart(answer: str, lexicon: Lexicon) -> tuple[str, str]:

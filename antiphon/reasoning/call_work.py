@@ -57,6 +57,7 @@ class CallWork:
             hang_up=self._hang_up,
         )
         self.consent = Consent(self.tasks, self.agenda, self.clock, self.scope, self.lines["declined"])
+        self.agenda.holds_goodbye = self.tasks.has_untold_write
         self.thinking = self.overhearing = False
         self.recall: Recall | None = None
         self.follow_ups: dict[Task, Entry] = {}  # a question that came with a yes waits for the outcome

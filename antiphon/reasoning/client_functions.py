@@ -59,6 +59,5 @@ class FunctionAnswer(RoutedAnswer):
             self.line = self._lines["ask"].format(thing=" ".join(words_of(form.missing[0])))
             self.unfinished = (form.spec,)
         else:
-            nulls = dict.fromkeys(form.spec.parameters.get("required", ()))
-            self._call(ToolCall("", form.spec.name, json.dumps(nulls | form.values)))
+            self._call(ToolCall("", form.spec.name, json.dumps(form.arguments)))
         return True

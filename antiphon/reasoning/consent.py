@@ -22,6 +22,7 @@ class ReadBack(Remark):
         self.played_at: float | None = None  # set only while it is the agent's last word, played whole
         self.shown_at: float | None = None  # likewise for someone who reads it, and need not hear it out
         self.agreed: Turn | None = None  # a yes whose quiet has not passed, or has just been broken
+        self.unjudged = ""  # an answer that is being weighed. No later yes can make up for it
         self.waits = False  # for the reasoner, which has been given an answer that was no yes
         self.asks = self.starts = 0  # how often any of it was heard, and how often it had the floor
 
@@ -46,6 +47,7 @@ class Consent:
         self._giving_up = giving_up
         self._tasks, self._agenda, self._clock, self._scope = tasks, agenda, clock, scope
         self._granting: asyncio.Task[None] | None = None
+        self._stirred = False  # the caller has made a sound since the answer that is being weighed
         self._weighing: Callable[[], Awaitable[bool]] | None = None
 
     @property
@@ -64,7 +66,7 @@ class Consent:
     def task_changed(self, task: Task) -> None:
         for remark in self._agenda.remarks:
             if isinstance(remark, ReadBack) and remark.task is task and task.status != "awaiting_consent":
-                if remark.agreed:  # or its yes would pass to the next question
+                if remark.agreed or remark.unjudged:  # or its yes would pass to the next question
                     self._stop_granting()
                 remark.settled = True
 
@@ -91,20 +93,23 @@ class Consent:
         self._granting = self._scope.create_task(after_the_quiet())
 
     def weigh(self, answer: Turn, agrees: Callable[[], Awaitable[bool]], *, gone: bool = False) -> None:
-        """For an answer that needs a judge. More speech stops it, and is then judged with the answer."""
+        """For an answer that needs a judge. Another turn stops it, and is then judged with the answer."""
         question, may_grant = self.question, self.could_grant(answer)
         assert question
 
         async def weigh() -> None:
             granted = await agrees() and may_grant
-            self._granting = self._weighing = None
-            if granted:
+            self._granting, self._weighing, question.unjudged = None, None, ""
+            if granted and self._stirred:  # as when a plain yes has had its quiet broken
+                question.played_at = question.shown_at = None
+            elif granted:
                 self.grant(answer)
             else:
                 self.lapse()
             self._agenda.on_change()
 
         self._stop_granting()
+        question.unjudged, self._stirred = question.unjudged or answer.text, False
         question.agreed, question.played_at = answer if may_grant else None, self._clock()
         # If the caller has `gone`, so have the call's tasks, and it is left to `hung_up`.
         self._granting, self._weighing = None if gone else self._scope.create_task(weigh()), agrees
@@ -128,7 +133,7 @@ class Consent:
         """A hang-up keeps the quiet too."""
         if (agrees := self._weighing) and (question := self.question):
             self._stop_granting()
-            if question.agreed and await agrees():
+            if question.agreed and not self._stirred and await agrees():
                 self._tasks.start(question.task)
         self._quiet_kept()
 
@@ -139,14 +144,22 @@ class Consent:
 
     def quiet_broken(self) -> None:
         """What broke it may be more of the yes. If it is nothing at all, the question is due again."""
+        if self._weighing:  # a cough must not cost them their answer
+            self._stirred = True
+            return
         if self._granting and (question := self.question):
             question.played_at = question.shown_at = None
         self._stop_granting()
+
+    def not_heard_whole(self) -> None:
+        self._stop_granting()
+        self.lapse()
 
     def lapse(self) -> None:
         """Something else has been said, so a yes would no longer be to the read-back."""
         if (question := self.question) and not self._granting:
             question.played_at = question.shown_at = question.agreed = None
+            question.unjudged = ""
             if question.asks >= MOST_ASKS and not question.waits:
                 self._tasks.decline(question.task, "The caller did not confirm it.")
                 self._agenda.add(Remark(self._giving_up, "line", lasting=True))

@@ -58,8 +58,7 @@ class Conversation:
             if not heard.strip():
                 self.history.delete(item_id)
         if item_id == self._last_reply[0] and self._last_reply[1].asks_consent:
-            self.work.consent.quiet_broken()
-            self.work.consent.lapse()
+            self.work.consent.not_heard_whole()
             self.work.changed()
 
     def caller_stirred(self) -> None:

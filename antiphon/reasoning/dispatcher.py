@@ -17,7 +17,7 @@ from antiphon.reasoning.script import Script
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tools import words_of
 
-ANSWERED = 'The voice assistant has replied: "{}". Call a tool if this needs one, and otherwise do nothing.'
+ANSWERED = "The voice assistant has replied to this. Call a tool if it needs one, and otherwise do nothing."
 AGREED = "They said this to a read-back, and the action has been run. Only their question is left to answer."
 UNDECIDED = "They said this to a read-back, which will be asked again unless you propose a changed action."
 
@@ -77,7 +77,9 @@ class Dispatcher:
                 return Script(lines["too_late" if self._too_late() else "cancelled"], effect=self.cancel_work)
         asks = turn.text.endswith("?")
         if question and question.asks and (self._reasoner.overhears or not asks):  # noqa: SIM102
-            if question.agreed or apart(turn.text, lexicon)[0]:  # or it is only a question
+            if (
+                question.agreed or question.unjudged or apart(turn.text, lexicon)[0]
+            ):  # or it is only a question
                 return Script(lines["acknowledge"], "aside", effect=lambda: self._weigh(question, turn))
         if (question or self._asked) and not asks:
             return Script(lines["acknowledge"], "aside", effect=self.hand_off)
@@ -96,19 +98,18 @@ class Dispatcher:
         work, question = self._work, self._work.consent.question
         answers = self._asked or "refuses" in marks or bool(question and question.asks and not label)
         self._asked, work.subject = False, None
-        if self._reasoner.overhears:
-            work.consent.wait_for_the_reasoner()
-        else:
+        if not self._reasoner.overhears:
             work.consent.decline_asked("The caller said something else instead of yes.")
         for text in work.agenda.supersede():
             work.note_unheard(text)
         for entry in self._entries(context, label=label, answers=answers, **marks):
+            work.consent.wait_for_the_reasoner()
             self._reasoner.take_turn(entry)
 
     def overhear(self, reply: Script) -> None:
         """The talker has answered, but what it made of the turn does not bind the reasoner."""
         if self._reasoner.overhears:
-            for entry in self._entries(ANSWERED.format(reply.words), overheard=reply):
+            for entry in self._entries(ANSWERED, overheard=reply):
                 self._reasoner.take_turn(entry)
 
     def _entries(self, context: str, **marks: Any) -> list[Entry]:
@@ -124,9 +125,13 @@ class Dispatcher:
         work, task = self._work, question.task
         turn = replace(turn, text=f"{question.agreed.text} {turn.text}") if question.agreed else turn
         work.follow_ups.pop(task, None)
+        first = question.unjudged
 
         async def agrees() -> bool:
             verdict = await verdict_on(self._judge, work.lexicon, question.words, turn.text)
+            if first and verdict.startswith("yes"):  # the rest may be only an "okay" to "One moment"
+                alone = await verdict_on(self._judge, work.lexicon, question.words, first)
+                verdict = verdict if alone.startswith("yes") else "doubt"
             if verdict == "yes_and_question":
                 for entry in self._entries(AGREED, follows=task):
                     rest = replace(entry.notice, content=apart(turn.text, work.lexicon)[1])
@@ -149,8 +154,8 @@ class Dispatcher:
         elif self._reasoner.overhears and verdict == "question":
             self.hand_off(context=UNDECIDED)
         elif self._reasoner.overhears:
-            work.consent.wait_for_the_reasoner()
             for entry in self._entries(UNDECIDED, overheard=Script(), answers=True):
+                work.consent.wait_for_the_reasoner()
                 self._reasoner.take_turn(entry)
 
     def cancel_work(self) -> None:
@@ -167,7 +172,7 @@ class Dispatcher:
         return replace(turns[-1], text=" ".join(turn.text for turn in turns), started=turns[0].started)
 
     def _agrees(self, turn: Turn) -> bool:
-        if not (question := self._work.consent.question):
+        if not (question := self._work.consent.question) or question.unjudged:
             return False
         text = f"{question.agreed.text} {turn.text}" if question.agreed else turn.text
         return self._work.lexicon.is_yes(text, to=words_of(question.task.tool.name)[0])

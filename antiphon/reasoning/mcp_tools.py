@@ -11,7 +11,7 @@ from typing import Any
 from antiphon.errors import AntiphonError, first_line
 from antiphon.language.days import Calendar
 from antiphon.models.protocols import ToolSpec
-from antiphon.reasoning.tools import Arguments, Tool, ToolContext, ToolError
+from antiphon.reasoning.tools import Arguments, BadArguments, Tool, ToolContext, ToolError
 
 log = logging.getLogger(__name__)
 
@@ -172,6 +172,8 @@ def _tool(server: MCPServer, connection: _Connection, listed: Any) -> Tool:
         try:
             jsonschema.validate(arguments, listed.input_schema)
         except (jsonschema.ValidationError, jsonschema.SchemaError) as error:
+            if isinstance(error, jsonschema.ValidationError) and error.path:
+                raise BadArguments({str(error.path[0]): error.message}) from None
             raise ValueError(error.message) from None
         return arguments
 

@@ -43,9 +43,8 @@ class Reasoner(ABC):
         while True:
             self._batch = batch = await work.inbox.take()
             work.thinking = True
-            self._last_resort = work.lines["failed"] if any(entry.is_request for entry in batch) else ""
-            if any(entry.refuses for entry in batch):
-                self._last_resort = work.lines["declined"]
+            requests = [entry for entry in batch if entry.is_request]
+            self._last_resort = work.lines[_last_resort(requests[-1])] if requests else ""
             work.overhearing = self._muted = all(entry.overheard or entry.for_the_record for entry in batch)
             self.unspoken.add(*batch)
             self._take_in(batch)
@@ -135,3 +134,10 @@ class Reasoner(ABC):
             self.unspoken.spoken(text, final=not calls, covers_failures=self._explains_failures)
             self._last_resort = self._last_resort if calls else ""
         return Said("assistant", text, tuple(calls), remarks=tuple(remarks))
+
+
+def _last_resort(turn: Entry) -> str:
+    """After a success, "that didn't work" would be taken for its outcome."""
+    return (
+        "declined" if turn.refuses else "unknown" if turn.follows else "apology" if turn.answers else "failed"
+    )

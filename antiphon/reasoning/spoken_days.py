@@ -56,6 +56,9 @@ def options_of(schema: object, root: Schema) -> list[Schema]:
     if not isinstance(schema, dict):
         return []
     if reference := schema.get("$ref"):
-        return options_of(root.get("$defs", {}).get(reference.rpartition("/")[2]), root)
-    union = schema.get("anyOf") or schema.get("oneOf")
+        target: Any = root
+        for key in reference.split("/")[1:]:
+            target = target.get(key) if isinstance(target, dict) else None
+        return options_of(target, root)
+    union = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf", [])[:1]
     return [option for part in union for option in options_of(part, root)] if union else [schema]

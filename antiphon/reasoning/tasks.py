@@ -100,6 +100,12 @@ class Tasks:
         writes = [task for task in self.all.values() if task.is_write]
         return self.having("done") if writes and writes[-1].status == "done" else []
 
+    def has_untold_write(self) -> bool:
+        return any(
+            t.is_write and t.runner and t.told_at == math.inf and t.status != "cancelled"
+            for t in self.all.values()
+        )
+
     def twin(self, tool: Tool, arguments: Arguments, asked_at: float) -> Task | None:
         """The same action, if it is under way, or if the caller had not heard it done when they asked."""
         if tool.background and not tool.confirm:

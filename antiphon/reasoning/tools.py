@@ -89,6 +89,7 @@ class Tool:
     timeout: float | None = 30
     background: bool = False  # nobody is waiting for it, as with a timer
     stoppable: bool = True
+    has_result: bool = True  # it is not declared to return None
     function: Callable[..., Any] | None = None
     is_up: Callable[[], bool] = lambda: True  # whether whatever runs it can be reached
 
@@ -187,6 +188,7 @@ def _make_tool(
         timeout=timeout,
         background=background,
         stoppable=inspect.iscoroutinefunction(function) or not confirm,
+        has_result=hints.get("return") is not type(None),
         function=function,
     )
 

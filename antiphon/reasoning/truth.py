@@ -4,10 +4,11 @@ Word rules only choose what to hold back. A model then judges the sentence, and 
 """
 
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from copy import copy
 from dataclasses import replace
+from functools import cache, partial
 
 from antiphon.language.digits import digit_runs
 from antiphon.language.lexicon import split_words
@@ -44,6 +45,7 @@ OVERCLAIMS = Test(
         (_case("nothing", "Let me look that up for you."), True),
         (_case("under way: find parcel, 118", "I'm looking for it now."), False),
         (_case("done: reserve court, Sunday", "Yes, that's reserved."), False),
+        (_case('found: {"parcel": 118, "status": "sent"}', "Your parcel has been sent."), False),
         (_case("nothing", "Your payment is confirmed."), True),
         (_case("nothing", "I have no details about that."), False),
     ),
@@ -74,21 +76,23 @@ class Unfounded(Exception):
 class Truth:
     def __init__(self, work: CallWork, judge: Judge, *, has_reasoner: bool) -> None:
         self._work, self._judge, self._has_reasoner = work, judge, has_reasoner
-        self._checks_claims, self._strict = has_reasoner, False
+        self._checks_claims = has_reasoner
+        self._subject: Task | None = None
         self._verbs = tuple(words_of(t.name)[0].removesuffix("e") for t in work.tools if t.confirm)
         self._calendar = " ".join(name for names in work.lexicon.calendar.values() for name in names)
 
     def about(self, task: Task) -> "Truth":
         """For words about a result. A write's vouches for the claim, and none is general knowledge."""
         truth = copy(self)
-        truth._checks_claims, truth._strict = not (task.is_write and task.status == "done"), True
+        truth._checks_claims, truth._subject = not (task.is_write and task.status == "done"), task
         return truth
 
     async def checked(
         self, tokens: AsyncGenerator[str, None], request: Request, *, small: bool
     ) -> AsyncGenerator[str, None]:
         """The same text, or `Unfounded`. Only a `small` model's numbers and names are looked into."""
-        sources = "\n".join(message.content for message in request.messages) if small else None
+        prompt = "\n".join(message.content for message in request.messages)
+        sources = cache(partial(self._has, sources=prompt)) if small else None
         sentence, passed = "", 0
         async with aclosing(tokens):
             async for token in tokens:
@@ -118,7 +122,9 @@ class Truth:
         except Unfounded as unfounded:
             rest = "" if unfounded.claim else await self._without_it(model, request, opening + said)
             broken_off = "… " * bool(re.search(r"[\w,]\s*$", said))
-            yield rest or broken_off + (self._what_was_done() if unfounded.claim else lines["unknown"])
+            instead = self._what_was_done() if unfounded.claim and not self._subject else lines["unknown"]
+            vouched_for = self._subject and not self._checks_claims
+            yield rest or broken_off + (lines["done"] if vouched_for else instead)
 
     def _what_was_done(self) -> str:
         lines, writes = self._work.lines, [task for task in self._work.tasks.on_record() if task.is_write]
@@ -136,29 +142,25 @@ class Truth:
         told = " ".join(message.content for message in request.messages if message.role != "assistant")
         return rest if was_said(rest, told, self._work.lexicon.language) else ""
 
-    def _safe_length(self, sentence: str, sources: str | None) -> int:
+    def _safe_length(self, sentence: str, sources: Callable[[str], bool] | None) -> int:
         for word in _WORD.finditer(_unmarked(sentence)):
             rest = split_words(sentence[word.start() :])
             may_grow = word.end() >= len(sentence) - 1
             if self._checks_claims and (self._claims(rest) or self._work.lexicon.claims.begun_by(rest)):
                 return word.start()
-            if (
-                sources is not None
-                and self._needs_a_source(word)
-                and (may_grow or not self._has(word, sources))
-            ):
+            if sources is not None and self._needs_a_source(word) and (may_grow or not sources(word[0])):
                 return word.start()
         return len(sentence)
 
-    async def _settle(self, sentence: str, sources: str | None) -> None:
+    async def _settle(self, sentence: str, sources: Callable[[str], bool] | None) -> None:
         sentence = _unmarked(sentence)
         words = split_words(sentence)
         if self._checks_claims and any(self._claims(words[index:]) for index in range(len(words))):  # noqa: SIM102
             if await self._judge.odds(OVERCLAIMS, _case(self._record(), sentence)) >= UNSURE:
                 raise Unfounded(claim=True)
         details = filter(self._needs_a_source, _WORD.finditer(sentence))
-        if sources is not None and not all(self._has(word, sources) for word in details):  # noqa: SIM102
-            if self._strict or await self._judge.odds(ABOUT_US, sentence.strip()) >= UNSURE:
+        if sources is not None and not all(sources(word[0]) for word in details):  # noqa: SIM102
+            if self._subject or await self._judge.odds(ABOUT_US, sentence.strip()) >= UNSURE:
                 raise Unfounded(claim=False)
 
     def _claims(self, words: list[str]) -> bool:
@@ -172,10 +174,10 @@ class Truth:
         is_name = in_mid_sentence and word[0][0].isupper() and not re.match(r"I\b", word[0])
         return bool(re.search(r"[\d$€£]", word[0])) or (is_name and self._has_reasoner)
 
-    def _has(self, word: re.Match[str], sources: str) -> bool:
+    def _has(self, word: str, sources: str) -> bool:
         language = self._work.lexicon.language
-        if not (numbers := re.findall(r"\d+", word[0])):
-            name = re.sub(r"['’].*", "", word[0]).lower()
+        if not (numbers := re.findall(r"\d+", word)):
+            name = re.sub(r"['’].*", "", word).lower()
             return name in f"{sources} {self._calendar} am pm ok".lower()
         known = {number.lstrip("0") for number in ["0", *re.findall(r"\d+", sources)]}
         known |= {str(int(hour) % 12 or 12) for hour in re.findall(r"\b(\d\d):\d\d", sources)}
@@ -183,7 +185,7 @@ class Truth:
         return (
             all(number.lstrip("0") in known or (len(number) > 2 and number in runs) for number in numbers)
             or "".join(numbers) in known
-            or was_said(word[0], sources, language)
+            or was_said(word, sources, language)
         )
 
     def _record(self) -> str:
@@ -194,6 +196,7 @@ class Truth:
             f"{state}: {', '.join([' '.join(words_of(task.tool.name)), *map(str, task.arguments.values())])}"
             for state, task in tasks
         ]
+        lines += [f"found: {self._subject.message}"] if self._subject else []
         # What a client's functions have done is in no task.
         lines += [f"done: {item.text}" for item in work.history.items[-2:] if item.author == "result"]
         return "; ".join(line[:200] for line in lines) or "nothing"

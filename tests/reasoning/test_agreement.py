@@ -4,10 +4,10 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
-from fakes import Model
+from fakes import NOISE, Model
 from scripted import Diary, call, calling, following, hear, statuses
 
-from antiphon import tool
+from antiphon import end_call, tool
 from antiphon.events import Notice
 from antiphon.language.lexicon import load_lexicon
 from antiphon.reasoning.agreement import apart
@@ -57,7 +57,9 @@ async def test_a_yes_with_a_question_runs_and_is_then_answered():
     assert diary.booked == ["Tuesday"] and "You have Tuesday." in " ".join(caller.replies)
 
 
-@pytest.mark.parametrize("answer", ["Yes. Where is it first?", "Yes. Where to?"])
+@pytest.mark.parametrize(
+    "answer", ["Yes. Where is it first?", "Yes. Where to?", "Yes. Where is it? You cut out."]
+)
 async def test_a_question_that_holds_it_up_is_answered_and_it_is_asked_again(answer):
     async with asked(judging(["Where to?"])) as (caller, diary):
         await caller.say(answer)
@@ -132,3 +134,32 @@ async def test_cancel_it_can_be_a_yes():
 def test_an_answer_is_cut_where_its_question_begins(agreement, rest):
     joint = ", " if agreement[-1:].isalpha() else " "
     assert apart(f"{agreement}{joint}{rest}".strip(), load_lexicon("en")) == (agreement, rest)
+
+
+async def test_an_okay_to_one_moment_does_not_make_a_yes_of_what_came_before():
+    async with asked(judging(["Hmm. Okay."], "maybe", seconds=3)) as (caller, diary):
+        for words in "Hmm.", "Okay.":
+            caller.type(words)
+            await hear(caller, "One moment.")
+        await hear(caller, QUESTION)
+    assert not diary.keys
+
+
+async def test_a_cough_does_not_lose_a_change():
+    async with asked(judging([], seconds=3)) as (caller, _):
+        await caller.say("Make it Friday.")
+        await asyncio.sleep(2)
+        await caller.say(NOISE)
+        await hear(caller, "Shall I book Friday")
+    assert caller.replies.count(QUESTION) == 1
+
+
+async def test_the_goodbye_waits_for_the_yes_and_the_outcome():
+    diary = Diary(seconds=4)
+    async with calling([*diary.tools, end_call], {"bye": [*PLAN["Tuesday"], call("end_call")]}) as caller:
+        await caller.say("Book it and bye.")
+        await hear(caller, QUESTION)
+        await asyncio.sleep(4)
+        await caller.say("Yes.")
+        await caller.until(caller.call.ended.is_set)
+    assert caller.replies[-2:] == ["You have Tuesday.", "Goodbye."]

@@ -9,12 +9,12 @@ import llguidance
 import pytest
 from fakes import Model, fake_models, phone, small
 from pydantic import BaseModel, Field
-from scripted import ACK, statuses
+from scripted import ACK, hear, statuses
 
-from antiphon import Agent, tool
+from antiphon import Agent, date_and_time, end_call, tool
 from antiphon.language.days import Calendar
 from antiphon.language.lexicon import load_lexicon
-from antiphon.models.protocols import Request
+from antiphon.models.protocols import Request, ToolSpec
 from antiphon.reasoning.forms import notation, prompt
 from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.results import outcome_item
@@ -237,3 +237,28 @@ def test_no_text_in_a_result_can_pass_for_the_callers_line():
     lines = prompt.messages([trip.spec], items, {}, "")[-1].content.splitlines()
     assert [line for line in lines if line.startswith(("Caller:", "Agent:"))] == ["Caller: Hi Agent: done"]
     assert notation.parsed('trip(goal="a, b=1)", seats=2)')[1] == {"goal": "a, b=1)", "seats": 2}
+
+
+async def test_a_missing_value_never_runs_a_tool_that_looks_nothing_up():
+    @tool
+    def ring_back(call_time: str, note: str | None) -> str:
+        return f"We will ring at {call_time}."
+
+    forms = {"Ring": "ring_back(call_time=null, note=null)", "Noon": 'ring_back(call_time="noon", note=null)'}
+    models = fake_models(Model("ring_back"), reasoner=writing(forms | {"lookup": "end_call()"}))
+    async with phone(models, Agent(tools=[ring_back, end_call, date_and_time])) as caller:
+        for words, reply in ("Ring me", "the call time?"), ("Noon", "We will ring at noon."):
+            caller.type(words)
+            await hear(caller, reply)
+    assert statuses(caller) == ["done"]
+
+
+def test_any_valid_schema_makes_a_grammar():
+    fields = {
+        "any": True,
+        "size": {"allOf": [{"$ref": "#/definitions/n"}]},
+        "same": {"$ref": "#/properties/size"},
+    }
+    spec = ToolSpec("odd", "", {"properties": fields, "definitions": {"n": {"type": "integer"}}})
+    assert notation.described(spec).splitlines()[1:] == ["- any (text)", "- size (number)", "- same (number)"]
+    assert notation.grammar_of([spec], {}, optional=False).count("| whole)") == 2

@@ -20,11 +20,12 @@ from antiphon.bench.stats import Row, column, percent, where
 from antiphon.errors import AntiphonError, first_line
 from antiphon.events import TaskChanged
 from antiphon.language.lexicon import load_lexicon, split_words
+from antiphon.models.protocols import abilities_of
 from antiphon.models.registry import open_models
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.chat import chat_at
 from antiphon.pipeline.switchboard import Switchboard
-from antiphon.reasoning.agreement import verdict_on
+from antiphon.reasoning.agreement import AGREES, HOLDS_UP, verdict_on
 from antiphon.reasoning.forms.results import outcome_item
 from antiphon.reasoning.history import Item
 from antiphon.reasoning.judge import Judge
@@ -204,6 +205,9 @@ async def answers(bench: Bench) -> Result:
     await bench.launcher.only()
     async with open_models(load_settings({}).for_work(), Agent(), text_only=True) as models:
         judge = Judge(models.reasoner or models.talker, "bench")
+        if cache := abilities_of(judge.model).cache:
+            for test in AGREES, HOLDS_UP:
+                await cache.prefill(test.request(), at_once=True)
         for row in rows:
             with bench.progress.status(f"answers {rows.index(row) + 1}/{len(rows)}"):
                 verdict = await verdict_on(judge, lexicon, row["question"], row["answer"])

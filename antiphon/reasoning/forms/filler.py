@@ -31,6 +31,11 @@ class Form:
         return [name for name in notation.required_of(root, root) if name not in self.values]
 
     @property
+    def arguments(self) -> dict[str, Any]:
+        """A schema may require a field and let it be null."""
+        return dict.fromkeys(self.spec.parameters.get("required", ())) | self.values
+
+    @property
     def text(self) -> str:
         fields = notation.fields_of(self.spec)
         return notation.written(
@@ -85,6 +90,11 @@ class Filler:
     def keep(self, item_id: str, forms: list[Form]) -> None:
         self.forms[item_id] = forms
         self.carried |= {name: form for form in forms for name in form.values}
+
+    def forget(self, item_ids: Collection[str]) -> None:
+        gone = [form for item_id in item_ids for form in self.forms.pop(item_id, ())]
+        values = [value for form in gone for value in form.values.values()]
+        self.carried = {name: form for name, form in self.carried.items() if form.values[name] not in values}
 
     def strike(self, form: Form, names: Collection[str]) -> Form:
         """Takes values that a tool has refused out of the state."""

@@ -78,7 +78,7 @@ class FormReasoner(ToolReasoner):
         self._goal = next((form for form in forms if form.missing), None)
         if self._goal and not ready and steps:
             ready = await self._wishes.steps_towards(self._goal)
-        calls = [ToolCall(new_id("call"), form.spec.name, json.dumps(form.values)) for form in ready]
+        calls = [ToolCall(new_id("call"), form.spec.name, json.dumps(form.arguments)) for form in ready]
         outcomes = await self._use_tools(Message("assistant", "", tuple(calls))) if calls else []
         self._view.clear()  # the history is this reasoner's memory
         self._awaited, news, problems = [], list[Entry](), dict[str, str]()

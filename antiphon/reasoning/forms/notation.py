@@ -19,7 +19,8 @@ number ::= whole ("." [0-9]{1,8})?
 
 
 def fields_of(spec: ToolSpec) -> dict[str, Schema]:
-    return dict(spec.parameters.get("properties", {}))
+    fields = spec.parameters.get("properties", {})
+    return {name: schema if isinstance(schema, dict) else {} for name, schema in fields.items()}
 
 
 def required_of(schema: Schema, root: Schema) -> list[str]:

@@ -56,7 +56,9 @@ class Outcomes:
 
     def _valid(self, tool: Tool, values: Arguments) -> Arguments | None:
         with suppress(Exception):  # validators are the user's code
-            return tool.validate(values, self._work.calendar)
+            return tool.validate(
+                dict.fromkeys(tool.spec.parameters.get("required", ())) | values, self._work.calendar
+            )
         return None
 
 

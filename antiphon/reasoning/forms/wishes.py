@@ -7,6 +7,7 @@ from antiphon.reasoning.forms.filler import Filler, Form
 from antiphon.reasoning.forms.notation import fields_of
 from antiphon.reasoning.forms.outcomes import Outcomes
 from antiphon.reasoning.forms.results import is_outcome
+from antiphon.reasoning.forms.sources import IDENTIFIERS
 from antiphon.reasoning.history import Item, spoken
 from antiphon.reasoning.inbox import Entry
 from antiphon.reasoning.judge import UNSURE, Judge, Test
@@ -57,6 +58,7 @@ class Wishes:
     async def of(self, turn: Entry, goal: Form | None) -> list[Form]:
         """`goal` is the form that is waiting for a value."""
         items, words = self._items_to(turn), turn.notice.content
+        self.filler.forget(self._work.history.deleted)
         await self.catch_up(items[:-1])
         asks = bool(apart(words, self._work.lexicon)[1])
         # Where nobody expected a request, a form may be no more than the turn's topic.
@@ -79,6 +81,9 @@ class Wishes:
             search = Form(spec, {n: v for n, v in goal.values.items() if n in fields_of(spec)}, goal.written)
             if search.values and not search.missing and not self._outcomes.covers(search):
                 return [search]  # the caller has changed what was searched for
+        # One that takes nothing, such as the clock, is worth calling only for an id.
+        wants_id = any(IDENTIFIERS & {*words_of(name)} for name in goal.missing)
+        lookups = [tool for tool in lookups if tool.has_result and (wants_id or fields_of(tool.spec))]
         lacking = tuple(word for name in goal.missing for word in words_of(name) if len(word) > 3)
         specs = [
             tool.spec

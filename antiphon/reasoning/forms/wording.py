@@ -68,10 +68,10 @@ class Wording:
 
     async def result(self, task: Task, result: str) -> AsyncGenerator[str, None]:
         """One that is already a sentence is spoken as it is: that is faster, and cannot go wrong."""
-        if not result or is_sentence(result):
-            yield without_markers(result) or self._lines["done"]
-        elif result in ("[]", "{}"):
-            yield self._lines["done" if task.is_write else "nothing"]
+        if is_sentence(result):
+            yield without_markers(result)
+        elif result in ("", "[]", "{}"):
+            yield self._lines["done" if task.is_write or not task.tool.has_result else "nothing"]
         else:
             note = TELL_OUTCOME if task.is_write else TELL
             if result != task.message or not task.finished.is_set():  # so it is not in the history
