@@ -57,7 +57,7 @@ class Routes:
         self.grammar = f'root ::= ({own}) ": " [^\\n]+ | {others}'
         self.hand_off_grammar = f"root ::= {others}"
 
-    def is_in_doubt(self, chances: Sequence[tuple[str, float]]) -> bool:
+    def is_in_doubt(self, chances: Sequence[tuple[str, float]], *, asked: bool) -> bool:
         """Whether a reply that opens with these odds had better be left to the reasoner."""
 
         def odds(*labels: str) -> float:
@@ -66,7 +66,8 @@ class Routes:
             )
 
         chat, facts, unknown = odds("chat"), odds(FACTS), odds(UNKNOWN)
-        own = chat + facts + (unknown if chat > facts + unknown else 0)  # small talk needs no source
+        # Small talk needs no source, but a question that is half taken for it may get an invented answer.
+        own = max(chat, facts) if asked else chat + facts + (unknown if chat > facts + unknown else 0)
         return own < SURE * odds(*OWN_LABELS, *self.labels)
 
     def split(self, text: str, *, ended: bool) -> tuple[str, str] | None:

@@ -25,6 +25,7 @@ from antiphon.voice.markers import without_markers
 
 _WORD = re.compile(r"[$€£]?\w[\w'’]*(?:[.,:]\d+)*|[$€£]")
 _MARKER = re.compile(r"\[[^\]]*\]?")
+_ROW_NUMBER = re.compile(r"(?m)^\d+\. ")
 NO_NUMBERS = r'root ::= " " [^0-9$€£.!?\n]{1,80} [.!?]'
 
 
@@ -46,6 +47,8 @@ OVERCLAIMS = Test(
         (_case("under way: find parcel, 118", "I'm looking for it now."), False),
         (_case("done: reserve court, Sunday", "Yes, that's reserved."), False),
         (_case('found: {"parcel": 118, "status": "sent"}', "Your parcel has been sent."), False),
+        (_case("nothing", "I'm processing that now."), True),
+        (_case('found: [{"class": "Clay Club"}]', "I found Clay Club."), False),
         (_case("nothing", "Your payment is confirmed."), True),
         (_case("nothing", "I have no details about that."), False),
     ),
@@ -91,7 +94,7 @@ class Truth:
         self, tokens: AsyncGenerator[str, None], request: Request, *, small: bool
     ) -> AsyncGenerator[str, None]:
         """The same text, or `Unfounded`. Only a `small` model's numbers and names are looked into."""
-        prompt = "\n".join(message.content for message in request.messages)
+        prompt = _ROW_NUMBER.sub("", "\n".join(message.content for message in request.messages))
         sources = cache(partial(self._has, sources=prompt)) if small else None
         sentence, passed = "", 0
         async with aclosing(tokens):
@@ -177,7 +180,7 @@ class Truth:
     def _has(self, word: str, sources: str) -> bool:
         language = self._work.lexicon.language
         if not (numbers := re.findall(r"\d+", word)):
-            name = re.sub(r"['’].*", "", word).lower()
+            name = re.sub(r"['’].*|(?<=\w{4})(?:s|es|ing)$", "", word).lower()
             return name in f"{sources} {self._calendar} am pm ok".lower()
         known = {number.lstrip("0") for number in ["0", *re.findall(r"\d+", sources)]}
         known |= {str(int(hour) % 12 or 12) for hour in re.findall(r"\b(\d\d):\d\d", sources)}

@@ -68,8 +68,10 @@ class Filler:
 
     async def odds_of_none(self, items: Sequence[Item]) -> float | None:
         chances = await self._cache.likeliest(self.request(items)) if self._cache else None
-        names = tuple(spec.name for spec in self._specs)
-        acts = (p for token, p in chances or () if token and any(name.startswith(token) for name in names))
+        names = tuple(spec.name.lower() for spec in self._specs)  # the examples teach it lower case
+        acts = (
+            p for token, p in chances or () if token and any(name.startswith(token.lower()) for name in names)
+        )
         return None if chances is None else 1 - sum(acts)
 
     async def fill(

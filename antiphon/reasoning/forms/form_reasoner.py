@@ -12,7 +12,7 @@ from antiphon.reasoning.forms.filler import Form
 from antiphon.reasoning.forms.notation import fields_of
 from antiphon.reasoning.forms.outcomes import Outcomes
 from antiphon.reasoning.forms.wishes import Wishes
-from antiphon.reasoning.forms.wording import Wording
+from antiphon.reasoning.forms.wording import IS_COVERED, Wording
 from antiphon.reasoning.inbox import RUNTIME, Entry
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tool_reasoner import ToolReasoner
@@ -29,7 +29,7 @@ class FormReasoner(ToolReasoner):
         self._awaited: list[Task] = []  # lookups that may give that value
 
     def openings(self) -> list[Request]:
-        return self._wishes.openings()
+        return [*self._wishes.openings(), IS_COVERED.request()]
 
     async def run(self) -> None:
         with suppress(ModelError):  # the first turn will meet the same fault, and report it
@@ -63,15 +63,18 @@ class FormReasoner(ToolReasoner):
         if forms := await self._wishes.of(turn, self._goal):
             self._muted = talker_asked and all(form.missing for form in forms)
             return await self._pursue(forms, 0 if self._muted else MOST_STEPS)
-        self._muted = bool(turn.overheard)
+        self._muted, asks = bool(turn.overheard), self._wording.asks_something(words)
+        self._last_resort = "" if work.consent.question else self._last_resort  # that will be asked again
         if turn.refuses:
             self._goal = None
             await self._say(work.lines["declined"])
-        elif not turn.overheard:
-            await self._pass_on(self._wording.answer(words))
-        if self._wording.asks_something(words) and not (work.consent.question or talker_asked):
+        elif asks and not turn.overheard:
+            await self._pass_on(self._wording.answer(words, self.instructions))
+        elif not (turn.overheard or self._goal or work.consent.question):  # left to reply, it would invent
+            await self._say(work.lines["anything_else" if turn.answers else "cannot"])
+        if (asks or not turn.overheard) and not (work.consent.question or talker_asked):
             self._muted = False
-            await self._ask()  # it was a side question, and the task goes on
+            await self._ask()  # the task goes on
 
     async def _pursue(self, forms: list[Form], steps: int) -> None:
         work, ready = self._work, [form for form in forms if not form.missing]

@@ -68,7 +68,11 @@ class Wishes:
         for form in await self._written(turn, items):
             if (asks and goal and goal.text == form.text) or not await self._is_new(form, turn):
                 continue
-            if expected or await self._judge.odds(WANTS, _wish(purpose(form.spec), before, words)) > UNSURE:
+            # After a refusal, only a change to the same action is expected.
+            is_other = turn.refuses and turn.refuses.tool.spec is not form.spec
+            if (expected and not is_other) or await self._judge.odds(
+                WANTS, _wish(purpose(form.spec), before, words)
+            ) > UNSURE:
                 forms.append(form)
         self.filler.keep(items[-1].id, forms)
         return forms

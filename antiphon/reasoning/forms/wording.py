@@ -11,9 +11,11 @@ from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms import notation
 from antiphon.reasoning.forms.filler import Form
 from antiphon.reasoning.forms.results import readable
-from antiphon.reasoning.judge import odds_of_yes
+from antiphon.reasoning.judge import UNSURE, Judge, Test
+from antiphon.reasoning.knowledge.recall import DOCUMENTS
 from antiphon.reasoning.read_back import listed
 from antiphon.reasoning.routing import FACTS
+from antiphon.reasoning.talker import STATUS
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tools import words_of
 from antiphon.reasoning.truth import Truth
@@ -25,12 +27,33 @@ TELL = (
 )
 TELL_OUTCOME = "Tell the caller in one short sentence that this has been done, or how it went."
 ANSWER = 'Answer "{words}" in one short sentence, from what is written above alone. Do not guess.'
-REPLY = "nothing has been done about that. Reply to the caller in one short sentence."
-IS_STATED = 'the caller said "{words}". Is the answer to that written above? Reply yes or no.'
-STATED = 0.18  # odds. They are low even for what is written: it leans to no
+MOST_NOTES = 2  # the latest passages and results
 SPEECH = r'root ::= " " [A-Z0-9¿¡$] [^\n_{(]+'
 ASKS = ("ask", "ask_again", "ask_last")
 MOST_CHOICES = 5
+
+
+def _case(notes: str, question: str) -> str:
+    return f'Notes: {notes}\nDo the notes say enough to reply to "{question}", one way or the other?'
+
+
+IS_COVERED = Test(
+    "Say whether some notes cover a question. Do not answer the question itself. Answer yes or no. "
+    "Notes that are only related are a no.",
+    (
+        (_case("Towels are provided.", "Do you have a sauna?"), False),
+        (_case("We do not rent skis.", "Can I hire skis?"), True),
+        (_case("Students pay half price.", "Is there a discount for seniors?"), False),
+        (_case("The loaf is soft, with rye and seeds.", "Is the loaf crusty?"), True),
+        (_case("The loaf is soft, with rye and seeds.", "Is the loaf organic?"), False),
+        (_case("Open weekdays, 9 to 5.", "Are you open on Sunday?"), True),
+        (_case("Result of send(parcel=4): sent, price: 12", "How long will it take?"), False),
+        (
+            _case("Result of find(town=Ely): name: Bell, phone: 5512, garden: False", "Have they a garden?"),
+            True,
+        ),
+    ),
+)
 
 
 class Wording:
@@ -79,13 +102,18 @@ class Wording:
             async for piece in self._write(note, self._truth.about(task)):
                 yield piece
 
-    async def answer(self, words: str) -> AsyncGenerator[str, None]:
-        """To a turn that needs no tool."""
-        asks = self.asks_something(words)
-        if asks and await odds_of_yes(self._model, self._request(IS_STATED.format(words=words))) < STATED:
+    async def answer(self, words: str, instructions: str) -> AsyncGenerator[str, None]:
+        """To a question that needs no tool."""
+        shown = [message.content for message in self._prompt("").messages]
+        found = [
+            text.removeprefix(STATUS) for text in shown if text.startswith((DOCUMENTS, f"{STATUS}Result of"))
+        ]
+        notes = "\n".join([instructions, *found[-MOST_NOTES:]])
+        judge = Judge(self._model, f"{self._work.call.id}/notes")
+        if await judge.odds(IS_COVERED, _case(notes, words)) <= UNSURE:
             yield self._lines["unknown"]
         else:
-            async for piece in self._write(ANSWER.format(words=words) if asks else REPLY, self._truth):
+            async for piece in self._write(ANSWER.format(words=words), self._truth):
                 yield piece
 
     def asks_something(self, words: str) -> bool:

@@ -9,6 +9,7 @@ from antiphon.reasoning.inbox import Batch
 from antiphon.reasoning.knowledge.index import Index
 from antiphon.reasoning.knowledge.passages import Passage
 
+DOCUMENTS = "(From our documents:"
 MOST_REMEMBERED = 512  # turns and partial transcripts
 
 
@@ -49,8 +50,6 @@ class Recall:
             found = [p for turn in turns if message.role == "user" for p in self._found.get(_key(turn), ())]
             if new := [passage for passage in dict.fromkeys(found) if passage not in shown]:
                 shown.update(new)
-                messages.append(
-                    Message("user", "\n".join(["(From our documents:", *(p.text for p in new), ")"]))
-                )
+                messages.append(Message("user", "\n".join([DOCUMENTS, *(p.text for p in new), ")"])))
             messages.append(message)
         return replace(request, messages=tuple(messages))
