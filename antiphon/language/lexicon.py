@@ -86,6 +86,7 @@ class Lexicon:
     reservations: Phrases = field(default_factory=Phrases)
     requests: Phrases = field(default_factory=Phrases)
     informs: Phrases = field(default_factory=Phrases)
+    conditions: Phrases = field(default_factory=Phrases)
     joiners: Phrases = field(default_factory=Phrases)
     phone_digits: int = 10
     cues: dict[str, Phrases] = field(default_factory=dict)  # what is heard on a call that the agent placed

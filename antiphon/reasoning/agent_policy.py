@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 from antiphon.events import Consulted, Notice
 from antiphon.models.protocols import Message, Request, ToolSpec
 from antiphon.models.registry import Models
-from antiphon.reasoning.agreement import AGREES, HOLDS_UP
+from antiphon.reasoning.agreement import AGREES, HOLDS_UP, has_question
 from antiphon.reasoning.answers import Answer, Backing, CheckedAnswer, RoutedAnswer
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.client_functions import FunctionAnswer
@@ -133,7 +134,7 @@ class AgentPolicy(Policy):
                 script.label = labels[-1] if labels else ""
             return script
         request = self._request(talker, turn)
-        backing = Backing(self._truth, lines["acknowledge"])
+        backing = Backing(self._truth, lines["acknowledge"], partial(has_question, lexicon=self.work.lexicon))
         if dispatcher and options.in_conversation:
             backing = replace(backing, hand_off=dispatcher.hand_off, overhear=dispatcher.overhear)
         if options.functions and talker.can.takes_grammar:

@@ -84,9 +84,19 @@ def _may_only_ask(question: str, lexicon: Lexicon) -> bool:
         words = split_words(sentence)
         words = words[lexicon.joiners.start(words) :]
         is_request = lexicon.requests.start(words) and not lexicon.informs.within(words)
-        if is_request or lexicon.reservations.within(words) or not lexicon.questions.within(words):
+        is_condition = lexicon.conditions.start(words) and "?" not in sentence
+        if (
+            is_request
+            or is_condition
+            or lexicon.reservations.within(words)
+            or not lexicon.questions.within(words)
+        ):
             return False
     return True
+
+
+def has_question(words: str, lexicon: Lexicon) -> bool:
+    return bool(apart(words, lexicon)[1])
 
 
 def apart(answer: str, lexicon: Lexicon) -> tuple[str, str]:

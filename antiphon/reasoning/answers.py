@@ -74,6 +74,7 @@ class Backing:
 
     truth: Truth
     acknowledgement: str
+    asks: Callable[[str], bool]  # whether a turn has a question in it
     hand_off: Callable[[str], None] = lambda label: None
     overhear: Callable[[Script], None] = lambda reply: None
 
@@ -107,10 +108,11 @@ class RoutedAnswer(Answer):
         request, can = await self._talker.informed(self._request), self._talker.can
         may_hand_off = UNKNOWN in self._routes.labels and request.grammar == self._routes.grammar
         # The odds cost no pass, as the first token needs the same one.
-        if can.cache and may_hand_off:
-            chances, asked = await can.cache.likeliest(request), request.messages[-1].content.endswith("?")
-            if self._routes.is_in_doubt(chances, asked=asked):
-                request = replace(request, grammar=self._routes.hand_off_grammar)
+        said, recall = request.messages[-1].content, self._talker.recall
+        if can.cache and may_hand_off and self._routes.is_in_doubt(await can.cache.likeliest(request)):
+            request = replace(request, grammar=self._routes.hand_off_grammar)
+        elif may_hand_off and recall and self._backing.asks(said) and (passages := recall.found_for(said)):
+            request = replace(request, grammar=self._routes.quoting(passages))
         words = self._backing.truth.checked(self._own_words(request), request, small=can.small)
         try:
             async with aclosing(words):

@@ -25,6 +25,13 @@ def purpose(spec: ToolSpec) -> str:
     return sentence[:1].lower() + sentence[1:]
 
 
+def quotation_of(passages: Sequence[str]) -> str:
+    """In its own words, a small model turns "gluten, and no nuts" into "gluten-free"."""
+    return (
+        f"({' | '.join(json.dumps(' ' + ' '.join(text.split()), ensure_ascii=False) for text in passages)})"
+    )
+
+
 class Routes:
     def __init__(self, specs: Sequence[ToolSpec], *, has_reasoner: bool = False) -> None:
         self.labels = [*(spec.name for spec in specs), *[UNKNOWN] * has_reasoner]
@@ -57,7 +64,11 @@ class Routes:
         self.grammar = f'root ::= ({own}) ": " [^\\n]+ | {others}'
         self.hand_off_grammar = f"root ::= {others}"
 
-    def is_in_doubt(self, chances: Sequence[tuple[str, float]], *, asked: bool) -> bool:
+    def quoting(self, passages: Sequence[str]) -> str:
+        """A grammar under which the talker's own answer can only be one of these."""
+        return f'{self.hand_off_grammar} | "{FACTS}:" {quotation_of(passages)}'
+
+    def is_in_doubt(self, chances: Sequence[tuple[str, float]]) -> bool:
         """Whether a reply that opens with these odds had better be left to the reasoner."""
 
         def odds(*labels: str) -> float:
@@ -66,8 +77,7 @@ class Routes:
             )
 
         chat, facts, unknown = odds("chat"), odds(FACTS), odds(UNKNOWN)
-        # Small talk needs no source, but a question that is half taken for it may get an invented answer.
-        own = max(chat, facts) if asked else chat + facts + (unknown if chat > facts + unknown else 0)
+        own = chat + facts + (unknown if chat > facts + unknown else 0)  # small talk needs no source
         return own < SURE * odds(*OWN_LABELS, *self.labels)
 
     def split(self, text: str, *, ended: bool) -> tuple[str, str] | None:

@@ -84,7 +84,9 @@ class Talker:
         opening = [Message("system", system), *(routes.examples if routes else ())]
         kept = items[self._forgotten :]
         size = sum(len(m.content) for m in opening) + sum(len(item.text) + 25 for item in kept)
-        size += sum(self.recall.size_for(item.text) for item in kept) if self.recall else 0
+        size += (
+            sum(len(text) for item in kept for text in self.recall.found_for(item.text)) if self.recall else 0
+        )
         if self.can.cache and size > self.can.cache.context * CHARACTERS_PER_TOKEN:
             # Dropping a little on every turn would spoil the cache on every turn.
             self._forgotten = max(self._forgotten, len(items) - KEPT_AFTER_TRIMMING)

@@ -58,7 +58,8 @@ async def test_a_yes_with_a_question_runs_and_is_then_answered():
 
 
 @pytest.mark.parametrize(
-    "answer", ["Yes. Where is it first?", "Yes. Where to?", "Yes. Where is it? You cut out."]
+    "answer",
+    ["Yes. Where is it first?", "Yes. Where to?", "Yes. Where is it? You cut out.", "Yes, Where possible."],
 )
 async def test_a_question_that_holds_it_up_is_answered_and_it_is_asked_again(answer):
     async with asked(judging(["Where to?"])) as (caller, diary):

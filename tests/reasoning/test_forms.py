@@ -213,6 +213,7 @@ async def filled(text, *turns, judged="no"):
         ('at="7 pm", seats=7', "At 7 pm", {"at": "19:00"}),
         ('at="6:30 pm"', "Half past six in the evening", {"at": "18:30"}),
         ('day="March 9"', "Tomorrow", {}),
+        ('day="Sunday"', "Sunday's trip", {"day": "Sunday"}),
         ("seats=1", "The second one", {}),
         ("seats=1", "A trip, my number is 555 0134", {}),
         ('lines=[{"dish": "soup", "quantity": 1}]', "A soup", {"lines": [{"dish": "soup", "quantity": 1}]}),
@@ -225,6 +226,7 @@ async def test_only_a_value_with_a_source_is_kept(text, said, kept):
 
 async def test_a_value_in_other_words_is_kept_if_the_model_stands_by_it():
     assert await filled('goal="New York"', "To NYC", judged="yes") == {"goal": "New York"}
+    assert await filled('goal="Caller"', "To NYC", judged="yes") == {}
 
 
 async def test_an_option_is_not_copied_from_a_result():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fakes import Model, fake_models, phone
+from fakes import Model, fake_models, phone, small
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
@@ -93,7 +93,7 @@ async def test_a_passage_comes_once_before_its_turn_and_is_traced(tmp_path, monk
 
     monkeypatch.setattr(asyncio, "to_thread", lambda job, *given: asyncio.sleep(0, job(*given)))
     (file := tmp_path / "menu.md").write_text("- Soup has no nuts.\n- Cake has nuts.")
-    models = fake_models(Model("info: It has none."), embedder=ByWord(), reasoner=Model([]))
+    models = fake_models(small(Model("info: It has none.")), embedder=ByWord(), reasoner=Model([]))
     async with phone(models, Agent(knowledge=[file])) as caller:
         for words in "Is the soup safe?", "And the soup again?":
             await caller.say(words)
@@ -105,4 +105,5 @@ async def test_a_passage_comes_once_before_its_turn_and_is_traced(tmp_path, monk
         "Soup has no nuts." in shown[shown.index("Is the soup safe?") - 1]
         and str(shown).count("no nuts") == 1
     )
+    assert models.talker.requests[-1].grammar.endswith('"info:" (" Soup has no nuts.")')
     assert [trace.passages for trace in caller.all(TurnTraced)] == [("menu.md:1",)] * 2

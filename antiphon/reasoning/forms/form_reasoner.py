@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from antiphon.events import new_id
 from antiphon.models.protocols import LanguageModel, Message, ModelError, Request, ToolCall
+from antiphon.reasoning.agreement import has_question
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms.filler import Form
 from antiphon.reasoning.forms.notation import fields_of
@@ -63,7 +64,7 @@ class FormReasoner(ToolReasoner):
         if forms := await self._wishes.of(turn, self._goal):
             self._muted = talker_asked and all(form.missing for form in forms)
             return await self._pursue(forms, 0 if self._muted else MOST_STEPS)
-        self._muted, asks = bool(turn.overheard), self._wording.asks_something(words)
+        self._muted, asks = bool(turn.overheard), has_question(words, work.lexicon)
         self._last_resort = "" if work.consent.question else self._last_resort  # that will be asked again
         if turn.refuses:
             self._goal = None

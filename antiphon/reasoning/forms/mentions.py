@@ -55,6 +55,7 @@ def _written(moment: time) -> list[str]:
 
 def _spans(text: str, read: Callable[[str], T | None]) -> Iterator[tuple[str, T]]:
     """The longest runs of words that `read` understands, without any that add nothing at either end."""
+    text = re.sub(r"(?<=\w{5})['’]s\b", "", text)  # "Sunday's table"
     words, first = [*_WORD.finditer(text)], 0
 
     def at(start: int, end: int) -> T | None:

@@ -19,6 +19,14 @@ from antiphon.reasoning.tools import QUANTITIES, words_of
 
 IDENTIFIERS = {"id", "ids", "ref", "reference", "code", "sku", "key", "uuid"}
 COUNTS = {"number", "count", "amount", "size", *QUANTITIES}
+PLACEHOLDERS = {
+    "caller",
+    "agent",
+    "the",
+    "unknown",
+    "none",
+    "null",
+}  # written for a missing value
 PHONE_DIGITS = 7
 NO_COUNT = re.compile(
     r"(?i)\d+:\d\d|\w+ ?(?:[ap]\.?m\b|o'clock)|\b(?:that|this|which|the(?: \w+)?) one\b|\bone[- ]way"
@@ -127,4 +135,6 @@ class Sieve:
                 return value
             if "choice" not in kinds or not is_in(sources.agent):
                 return None
+        if kinds <= {"string", "null"} and {*words_of(str(value))} <= {*words_of(name), *PLACEHOLDERS}:
+            return None
         return await if_accepted(value)

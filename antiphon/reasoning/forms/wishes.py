@@ -1,7 +1,7 @@
 """What a turn asks to have done: the forms that are new, and that the caller means."""
 
 from antiphon.models.protocols import LanguageModel, Request
-from antiphon.reasoning.agreement import apart
+from antiphon.reasoning.agreement import has_question
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms.filler import Filler, Form
 from antiphon.reasoning.forms.notation import fields_of
@@ -60,7 +60,7 @@ class Wishes:
         items, words = self._items_to(turn), turn.notice.content
         self.filler.forget(self._work.history.deleted)
         await self.catch_up(items[:-1])
-        asks = bool(apart(words, self._work.lexicon)[1])
+        asks = has_question(words, self._work.lexicon)
         # Where nobody expected a request, a form may be no more than the turn's topic.
         expected = turn.label in self._outcomes.tools or (turn.answers and not asks)
         before = "".join(text for who, text in spoken(items[-2:]) if who == "agent")

@@ -6,16 +6,13 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from antiphon.models.protocols import LanguageModel, Message, Request
-from antiphon.reasoning.agreement import apart
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms import notation
 from antiphon.reasoning.forms.filler import Form
-from antiphon.reasoning.forms.results import readable
+from antiphon.reasoning.forms.results import is_outcome, outcome_text, readable
 from antiphon.reasoning.judge import UNSURE, Judge, Test
-from antiphon.reasoning.knowledge.recall import DOCUMENTS
 from antiphon.reasoning.read_back import listed
-from antiphon.reasoning.routing import FACTS
-from antiphon.reasoning.talker import STATUS
+from antiphon.reasoning.routing import FACTS, quotation_of
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tools import words_of
 from antiphon.reasoning.truth import Truth
@@ -27,7 +24,7 @@ TELL = (
 )
 TELL_OUTCOME = "Tell the caller in one short sentence that this has been done, or how it went."
 ANSWER = 'Answer "{words}" in one short sentence, from what is written above alone. Do not guess.'
-MOST_NOTES = 2  # the latest passages and results
+MOST_NOTES = 2  # the latest results
 SPEECH = r'root ::= " " [A-Z0-9¿¡$] [^\n_{(]+'
 ASKS = ("ask", "ask_again", "ask_last")
 MOST_CHOICES = 5
@@ -104,30 +101,30 @@ class Wording:
 
     async def answer(self, words: str, instructions: str) -> AsyncGenerator[str, None]:
         """To a question that needs no tool."""
-        shown = [message.content for message in self._prompt("").messages]
-        found = [
-            text.removeprefix(STATUS) for text in shown if text.startswith((DOCUMENTS, f"{STATUS}Result of"))
-        ]
-        notes = "\n".join([instructions, *found[-MOST_NOTES:]])
-        judge = Judge(self._model, f"{self._work.call.id}/notes")
-        if await judge.odds(IS_COVERED, _case(notes, words)) <= UNSURE:
-            yield self._lines["unknown"]
+        work, judge = self._work, Judge(self._model, f"{self._work.call.id}/notes")
+        turn = next((item.text for item in reversed(work.history.items) if item.author == "caller"), words)
+        passages = work.recall.found_for(turn) if work.recall else []
+        results = [outcome_text(item) for item in work.history.all if is_outcome(item)][-MOST_NOTES:]
+        note = ANSWER.format(words=words)
+        if passages and await judge.odds(IS_COVERED, _case("\n".join(passages), words)) > UNSURE:
+            pieces = self._write(note, self._truth, f"root ::= {quotation_of(passages)}")
+        elif await judge.odds(IS_COVERED, _case("\n".join([instructions, *results]), words)) > UNSURE:
+            pieces = self._write(note, self._truth)
         else:
-            async for piece in self._write(ANSWER.format(words=words), self._truth):
-                yield piece
-
-    def asks_something(self, words: str) -> bool:
-        return bool(apart(words, self._work.lexicon)[1])
+            yield self._lines["unknown"]
+            return
+        async for piece in pieces:
+            yield piece
 
     def _request(self, note: str) -> Request:
         conversation = f"{self._work.call.id}/wording"
         return replace(
-            self._prompt(note), role="reasoner", conversation=conversation, grammar=None, max_tokens=100
+            self._prompt(note), role="reasoner", conversation=conversation, grammar=None, max_tokens=200
         )
 
-    async def _write(self, note: str, truth: Truth) -> AsyncGenerator[str, None]:
+    async def _write(self, note: str, truth: Truth, grammar: str = SPEECH) -> AsyncGenerator[str, None]:
         request, label = self._request(f"{note} {self._lines['language']}".strip()), f"{FACTS}:"
-        begun = replace(request, messages=(*request.messages, Message("assistant", label)), grammar=SPEECH)
+        begun = replace(request, messages=(*request.messages, Message("assistant", label)), grammar=grammar)
         async with aclosing(truth.mended(self._text(begun), self._model, request, label)) as pieces:
             async for piece in pieces:
                 yield piece

@@ -23,8 +23,8 @@ class Recall:
         self._found: dict[str, list[Passage]] = {}
         self._latest: list[Passage] = []
 
-    def size_for(self, words: str) -> int:
-        return sum(len(passage.text) for passage in self._found.get(_key(words), ()))
+    def found_for(self, words: str) -> list[str]:
+        return [passage.text for passage in self._found.get(_key(words), ())]
 
     async def look_up(self, words: str) -> None:
         if not (key := _key(words)):
