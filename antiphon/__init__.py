@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from antiphon.reasoning.tools import ToolContext as ToolContext
     from antiphon.reasoning.tools import ToolError as ToolError
     from antiphon.reasoning.tools import tool as tool
+    from antiphon.reasoning.value_types import CardNumber as CardNumber
+    from antiphon.reasoning.value_types import Code as Code
+    from antiphon.reasoning.value_types import Email as Email
+    from antiphon.reasoning.value_types import Name as Name
+    from antiphon.reasoning.value_types import PhoneNumber as PhoneNumber
+    from antiphon.reasoning.value_types import PostalCode as PostalCode
 
 # Imported on first use, since every model's process imports this package and needs none of them.
 _EXPORTS = {
@@ -23,6 +29,7 @@ _EXPORTS = {
     "reasoning.builtin_tools": ["date_and_time", "end_call", "set_timer"],
     "reasoning.mcp_tools": ["MCPServer"],
     "reasoning.tools": ["CallInfo", "ToolContext", "ToolError", "tool"],
+    "reasoning.value_types": ["CardNumber", "Code", "Email", "Name", "PhoneNumber", "PostalCode"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]
 

@@ -22,6 +22,8 @@ class Sample:
     longest_pause: float = 0.0
     slots: dict[str, str] = field(default_factory=dict)
     digits: str = ""
+    asked: str = ""  # what a detail answers, such as "last name"
+    value: str = ""
     synthetic: bool = False
 
     @classmethod
@@ -51,6 +53,8 @@ class Entry(BaseModel):
     longest_pause: float | None = Field(None, ge=0)
     slots: dict[str, str] = {}
     digits: str = Field("", pattern=r"^\d*$")
+    asked: str = ""
+    value: str = ""
 
 
 def load_corpus(folder: Path) -> dict[Kind, list[Sample]]:
@@ -80,6 +84,8 @@ def load_corpus(folder: Path) -> dict[Kind, list[Sample]]:
 def _load(entry: Entry, folder: Path) -> Sample:
     if entry.kind == "dictation" and not entry.digits:
         raise AntiphonError("a dictation needs its digits")
+    if entry.kind == "details" and not (entry.asked and entry.value):
+        raise AntiphonError("a detail needs what was asked, and its value")
     audio = read_audio(folder / entry.audio)
     seconds = len(audio) / RATE
     if seconds < 0.1:

@@ -1,4 +1,4 @@
-"""Splicing a hesitation into a recorded order, at a point where the order cannot be over."""
+"""Splicing pauses into recorded orders."""
 
 import random
 from dataclasses import replace
@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from antiphon.audio.samples import RATE, Audio
+from antiphon.audio.samples import RATE, Audio, level_db
 from antiphon.bench.corpus import Sample
 from antiphon.bench.prepared import TimedWord
 from antiphon.bench.recording import STEP, levels_db
@@ -14,6 +14,8 @@ from antiphon.bench.words import words
 
 # What follows one of these is optional, so the order may be whole before it, whatever Whisper misheard.
 ADDITIONS = {"with", "without", "and", "or", "but", "in", "for", "to", "that", "please", "thanks", "thank"}
+# In 100 unscripted turns: the share whose longest pause was shorter than so many seconds.
+LONGEST_PAUSES = [0, 0.42, 0.62, 0.74, 0.85, 0.92, 0.96, 1], [0.1, 0.3, 0.5, 0.7, 1, 1.5, 2, 2.6]
 
 
 def unfinished_points(timed: list[TimedWord], slots: dict[str, str]) -> list[int]:
@@ -34,18 +36,40 @@ def unfinished_points(timed: list[TimedWord], slots: dict[str, str]) -> list[int
 
 def with_hesitation(sample: Sample, timed: list[TimedWord]) -> Sample | None:
     """The clip with 0.7-1.2 s of its own room tone at one such point, or None if it has none."""
-    boundaries = {
-        index: (timed[index - 1].end + timed[index].start) / 2
+    boundaries = [
+        index
         for index in unfinished_points(timed, sample.slots)
         if sample.speech_start + 0.1 < timed[index].start < sample.speech_end - 0.15
-    }
+    ]
     if not boundaries:
         return None
     chance = random.Random(sample.name)
-    index, seconds = chance.choice(list(boundaries)), chance.uniform(0.7, 1.2)
+    index = chance.choice(boundaries)
+    return _paused(sample, timed, index, chance.uniform(0.7, 1.2))
+
+
+def with_real_pause(orders: list[Sample], index: int, timed: list[TimedWord]) -> Sample:
+    """An order with a pause: at any word, or for every second one, before another sentence."""
+    sample, seconds = orders[index], float(np.interp((index + 0.5) / len(orders), *LONGEST_PAUSES))
+    inside = [
+        i
+        for i in range(1, len(timed))
+        if timed[i].text[:1] == " " and timed[i].start < sample.speech_end - 0.2
+    ]
+    if index % 2 and inside:
+        return _paused(sample, timed, random.Random(sample.name).choice(inside), seconds)
+    first, second = sample.trimmed(0.02), orders[index - 1].trimmed(0.02)
+    gain = np.float32(10 ** ((level_db(first.audio) - level_db(second.audio)) / 20))
+    parts = [first.audio, _room_tone(sample.audio, seconds), second.audio * gain]
+    audio = np.concatenate([_faded(part) for part in parts])
+    end = len(audio) / RATE - 0.02
+    return replace(first, name=f"{sample.name} .…", audio=audio, speech_end=end, longest_pause=seconds)
+
+
+def _paused(sample: Sample, timed: list[TimedWord], index: int, seconds: float) -> Sample:
     levels = levels_db(sample.audio)
     # Whisper's times are rough, so the cut moves to the quietest step within 60 ms.
-    earliest = max(round((boundaries[index] - 0.06) / STEP), 1)
+    earliest = max(round(((timed[index - 1].end + timed[index].start) / 2 - 0.06) / STEP), 1)
     cut = round((earliest + int(levels[earliest : earliest + 12].argmin()) + 0.5) * STEP * RATE)
     parts = [sample.audio[:cut], _room_tone(sample.audio, seconds), sample.audio[cut:]]
     return replace(

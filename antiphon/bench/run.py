@@ -27,6 +27,7 @@ from antiphon.bench.scenarios import (
     dialogues,
     engine,
     floor,
+    hearing,
     hosted,
     interpreter,
     lastword,
@@ -40,6 +41,7 @@ from antiphon.bench.scenarios import (
     selfcheck,
     soak,
     tasks,
+    values,
 )
 from antiphon.bench.stats import Row, column
 from antiphon.errors import AntiphonError, first_line
@@ -55,7 +57,11 @@ SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
     "bargein": overlap.bargein,
     "overlap": overlap.overlap,
     "dictation": patience.dictation,
+    "pauses": patience.pauses,
+    "details": values.details,
     "noise": noise.noise,
+    "noisy": hearing.noisy,
+    "menu": hearing.menu,
     "echo": overlap.echo,
     "floor": floor.floor,
     "engine": engine.engine,
@@ -69,6 +75,7 @@ SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
     "curve": patience.curve,
     "routing": tasks.routing,
     "tasks": tasks.tasks,
+    "values": values.values,
     "dialogues": dialogues.dialogues,
     "answers": dialogues.answers,
     "interpreter": interpreter.interpreter,

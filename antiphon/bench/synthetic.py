@@ -2,6 +2,7 @@
 
 import random
 import re
+import string
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -34,6 +35,8 @@ SLOTS = {
     "drink": ["green tea", "hot chocolate", "latte", "black coffee", "cappuccino", "chai"],
     "extra": ["oat milk", "two sugars", "whipped cream", "extra foam", "a little honey"],
 }
+SURNAMES = ["Abbott", "Ferris", "Quill", "Hooper", "Zhang", "Novak", "Bassett", "Delgado"]
+LETTER_NAMES = {letter: letter for letter in string.ascii_uppercase} | {"A": "eigh"}
 
 
 def spoken(text: str, index: int = 0, length_scale: float = 1.0) -> Sample:
@@ -63,7 +66,13 @@ def _intelligible(make: Callable[[int], Sample], index: int, pattern: str) -> Sa
 
 
 def corpus(kind: Kind, count: int | None) -> list[Sample]:
-    make, usual = {"request": (_order, 20), "dictation": (_number, 10), "noise": (_noise, 8)}[kind]
+    makers = {
+        "request": (_order, 20),
+        "dictation": (_number, 10),
+        "details": (_detail, 12),
+        "noise": (_noise, 8),
+    }
+    make, usual = makers[kind]
     return [make(index) for index in range(count or usual)]
 
 
@@ -82,6 +91,18 @@ def _number(index: int) -> Sample:
         text = " ".join(DIGIT_NAMES[int(digit)] for digit in group) + mark
         parts += [spoken(text, index).trimmed().audio, silence(chance.uniform(0.55, 1.4))]
     return replace(Sample.measured(digits, np.concatenate(parts[:-1]), synthetic=True), digits=digits)
+
+
+def _detail(index: int) -> Sample:
+    chance = random.Random(index)
+    asked = "zip code" if index % 2 else "last name"
+    value = "".join(chance.choices("0123456789", k=5)) if index % 2 else chance.choice(SURNAMES).upper()
+    return replace(spoken(f"{spelt(value)}.", index), asked=asked, value=value)
+
+
+def spelt(characters: str) -> str:
+    """In words that Piper cannot take for anything else."""
+    return ", ".join(DIGIT_NAMES[int(c)] if c.isdecimal() else LETTER_NAMES[c.upper()] for c in characters)
 
 
 def _noise(index: int) -> Sample:

@@ -15,8 +15,8 @@ from antiphon.errors import AntiphonError
 
 SCENARIOS_HELP = (
     "Any of reply (the default), lastword, floor, engine, hosted, overhead, ablation, hesitation, dictation, "
-    "bargein, overlap, noise, echo, curve, speech, routing, tasks, dialogues, answers, phone, relay, "
-    "interpreter, load, capacity, soak and selfcheck."
+    "pauses, details, values, menu, noisy, bargein, overlap, noise, echo, curve, speech, routing, tasks, "
+    "dialogues, answers, phone, relay, interpreter, load, capacity, soak and selfcheck."
 )
 WORSE, INTERRUPTED = 3, 130  # exit statuses
 

@@ -18,7 +18,8 @@ from antiphon.reasoning.talker import Talker
 ROLE = """\
 You are an AI assistant who has phoned a business to run an errand for a client. You are the caller: \
 the other side helps you. Reply to them in one of five ways.
-say: one short sentence, using only the errand and its facts.
+say: one short sentence that gives what they ask for, from the errand and its facts. It is all in your \
+client's name.
 ask: alone, when they want a fact or a decision that you were not given. Your client will be asked.
 code: alone, when they want a secret code, such as one that they have sent to your client.
 wait: alone, when they leave the line for a while and want nothing from you.
@@ -27,7 +28,7 @@ done: alone, once they have done the errand or cannot do it. You will hang up.""
 EXAMPLE = (
     "Errand: Book a car service on Monday\nClient: Mia Wong\nFacts: The car is a blue Honda. Late is best.",
     "say: I'm calling to book a car service on Monday.",
-    "Sure. Could I have the name?",
+    "Sure. May I ask who it is for?",
     "say: It's Mia Wong.",
     "Is it a Ford or a Honda?",
     "say: It is a Honda.",
@@ -35,7 +36,7 @@ EXAMPLE = (
     "ask",
     "I have an early slot or a late one. Which suits?",
     "say: Late is best, please.",
-    "Okay that's booked for Monday. Anything else?",
+    "Okay that's booked for Monday.",
     "done",
 )
 LABEL = re.compile(r"\s*(?:say:|(ask|code|wait|done)(?::|\W*$))", re.IGNORECASE)
@@ -82,10 +83,11 @@ class CallersAnswer(Answer):
     """The talker's words, checked a sentence at a time, or the move that its label stands for."""
 
     def __init__(
-        self, talker: Talker, request: Request, is_guess: Callable[[str], bool], move: Callable[[str], Script]
+        self, talker: Talker, request: Request, label_for: Callable[[str], str], move: Callable[[str], Script]
     ) -> None:
+        """`label_for` names the move that takes a sentence's place, if one does."""
         super().__init__(talker, request)
-        self._is_guess, self._move_for = is_guess, move
+        self._label_for, self._move_for = label_for, move
         self._move: Script | None = None
         self._committed = False
 
@@ -98,14 +100,15 @@ class CallersAnswer(Answer):
         async with aclosing(self._sentences()) as written:
             async for sentence in written:
                 label = None if self.pieces else LABEL.match(sentence)  # a hosted model may forget it
-                if (label and label[1]) or self._is_guess(sentence):
-                    self.label = label[1].lower() if label and label[1] else "ask"
+                words = sentence[label.end() :] if label else sentence
+                if move_name := (label and label[1]) or self._label_for(words):
+                    self.label = move_name.lower()
                     self._move = move = self._move_for(self.label)
                     self.line, self.hangs_up = move.line, move.hangs_up
                     if self._committed:
                         move.commit()
                     return
-                yield sentence[label.end() :] if label else sentence
+                yield words
 
     async def _sentences(self) -> AsyncGenerator[str, None]:
         held = ""

@@ -189,11 +189,13 @@ class ErrandPolicy(Policy):
             request = replace(request, grammar=f"root ::= {self._allowed_replies(text)}")
         known = " ".join([self._brief.facts, *(item.text for item in self.history.items), text])
 
-        def is_guess(sentence: str) -> bool:
+        def label_for(sentence: str) -> str:
+            if self._lexicon.is_farewell(sentence) and "?" not in text:
+                return "done"  # it has said goodbye, and must not stay on the line
             gives_up = self.talker.can.small and "?" in text and self._cues.has("ignorance", sentence)
-            return gives_up or invents_a_number(sentence, known, self._language)
+            return "ask" * (gives_up or invents_a_number(sentence, known, self._language))
 
-        return CallersAnswer(self.talker, request, is_guess, lambda label: self._move(label, text))
+        return CallersAnswer(self.talker, request, label_for, lambda label: self._move(label, text))
 
     def _allowed_replies(self, text: str) -> str:
         """One sentence or one move. It may not hang up on a question."""

@@ -75,7 +75,7 @@ class Cards:
                 first, last = len(pieces[start][1].digits), len(pieces[end][1].digits)
                 alone = start == end and SHORTEST <= len(digits) <= LONGEST
                 # A number that was misheard fails the check, and the recording still holds the true one.
-                number = digits if alone and (named or _passes_luhn(digits)) else _issued(digits, first, last)
+                number = digits if alone and (named or passes_luhn(digits)) else _issued(digits, first, last)
                 if number:
                     self._since_number = 0
                     self._numbers += [number] * (number not in self._numbers)
@@ -123,11 +123,11 @@ def _issued(digits: str, first: int, last: int) -> str:
     for size in 16, 15, 14:
         spare = len(digits) - size
         for number in [digits[:size]] * (0 <= spare < last) + [digits[-size:]] * (0 <= spare < first):
-            if _ISSUED.fullmatch(number) and _passes_luhn(number):
+            if _ISSUED.fullmatch(number) and passes_luhn(number):
                 return number
     return ""
 
 
-def _passes_luhn(digits: str) -> bool:
+def passes_luhn(digits: str) -> bool:
     doubled = (int(digit) * (1 + index % 2) for index, digit in enumerate(reversed(digits)))
     return sum(sum(divmod(value, 10)) for value in doubled) % 10 == 0

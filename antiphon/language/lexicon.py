@@ -61,7 +61,9 @@ class Lexicon:
     calendar: dict[str, list[str]]
     day_words: dict[str, str]
     time_words: dict[str, str]
+    value_words: dict[str, str]
     language: str = "en"  # of the lines and the days
+    region: str = "US"  # of phone numbers and postal codes
     known: bool = False
     digit_words: dict[str, int] = field(default_factory=dict)  # how many digits each stands for
     number_words: dict[str, int] = field(default_factory=dict)  # as in "the six-digit code"
@@ -78,6 +80,12 @@ class Lexicon:
     dangling: Phrases = field(default_factory=Phrases)
     open_questions: Phrases = field(default_factory=Phrases)
     asks_phone_number: Phrases = field(default_factory=Phrases)
+    asks_postal_code: Phrases = field(default_factory=Phrases)
+    asks_card: Phrases = field(default_factory=Phrases)
+    asks_email: Phrases = field(default_factory=Phrases)
+    asks_story: Phrases = field(default_factory=Phrases)
+    asks_count: Phrases = field(default_factory=Phrases)
+    asks_for: Phrases = field(default_factory=Phrases)
     asks_number: Phrases = field(default_factory=Phrases)
     asks_spelling: Phrases = field(default_factory=Phrases)
     digit_nouns: Phrases = field(default_factory=Phrases)
@@ -88,7 +96,6 @@ class Lexicon:
     informs: Phrases = field(default_factory=Phrases)
     conditions: Phrases = field(default_factory=Phrases)
     joiners: Phrases = field(default_factory=Phrases)
-    phone_digits: int = 10
     cues: dict[str, Phrases] = field(default_factory=dict)  # what is heard on a call that the agent placed
 
     def is_backchannel(self, text: str) -> bool:
@@ -126,10 +133,10 @@ def load_lexicon(language: str) -> Lexicon:
     file = files(__package__) / "lexicons" / f"{language}.toml"
     if not file.is_file():
         english = load_lexicon("en")
-        return Lexicon(
-            english.lines, english.calendar, english.day_words, english.time_words, cues=english.cues
-        )
+        tables = english.calendar, english.day_words, english.time_words, english.value_words
+        return Lexicon(english.lines, *tables, cues=english.cues)
     data = tomllib.loads(file.read_text(encoding="utf-8"))
+    region = data.pop("region")
     lists = {name: Phrases(value) for name, value in data.items() if isinstance(value, str)}
     data.update(lists, cues={name: Phrases(value) for name, value in data["cues"].items()})
-    return Lexicon(language=language, known=True, **data)
+    return Lexicon(language=language, known=True, region=region, **data)

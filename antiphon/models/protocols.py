@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from antiphon.audio.samples import Audio
 from antiphon.errors import AntiphonError
+from antiphon.language.values.formats import Format
 from antiphon.voice.think_tags import Thinking
 
 
@@ -30,6 +31,7 @@ class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]  # a JSON schema
+    formats: Mapping[str, Format] = field(default_factory=dict)  # of the parameters that are dictated
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 from antiphon.audio.samples import Audio
 from antiphon.errors import AntiphonError
+from antiphon.language.lexicon import load_lexicon
 from antiphon.models.asr.protocol import Hints, Recogniser, StreamingRecogniser
 from antiphon.models.llm.resilient import Resilient
 from antiphon.models.protocols import (
@@ -28,7 +29,7 @@ from antiphon.models.tts.fallback import FallbackVoice
 from antiphon.models.tts.protocol import Voice
 from antiphon.models.turn.scorers import SentenceEndScorer
 from antiphon.models.turn.silero import Silero
-from antiphon.settings import DEFAULT_LLM, Settings
+from antiphon.settings import DEFAULT_CHECKER, DEFAULT_LLM, Settings
 
 T = TypeVar("T")
 
@@ -61,6 +62,7 @@ class Models:
     remote_agent: RemoteAgent | None = None
     reasoner_was_chosen: bool = False  # so it is wanted even with no tools
     embedder: Embedder | None = None
+    checker: Recogniser | None = None  # hears dictated letters a second time
     upstream: SpeechToSpeechModel | None = None  # where the mode relays to one
 
     @property
@@ -145,7 +147,7 @@ class _Builder:
         if cascades or (models.upstream and not models.upstream.abilities.transcribes):
             name, role = (settings.omni or "", "omni") if settings.self_cascade else (settings.asr, "asr")
             asr = self._object("asr") or self._make("ASR model", name, given_for(role, settings))
-            models = replace(models, asr=asr)
+            models = replace(models, asr=asr, checker=self._checker())
         if cascades:
             models = replace(models, talker=self._guarded([omni]) if omni else self._talker())
             models = replace(models, scorer=self._scorer(models))
@@ -153,6 +155,20 @@ class _Builder:
 
     def for_text(self) -> Models:
         return self._with_reasoner(Models(talker=self._talker()))
+
+    def _checker(self) -> Recogniser | None:
+        """By default, only the default recogniser has one, and only for tools that take letters."""
+        settings, lexicon = self._settings, load_lexicon(self._settings.language)
+        specs = [tool.spec for tool in getattr(self._agent, "tools", ()) if hasattr(tool, "spec")]
+        takes_letters = any(f.style(lexicon) != "digits" for spec in specs for f in spec.formats.values())
+        is_default = not (self._object("asr") or "asr" in settings.model_fields_set or settings.self_cascade)
+        name = settings.asr_check or (DEFAULT_CHECKER if takes_letters and is_default else "none")
+        if name == "none":
+            return None
+        self.names.append(name)
+        supplies = replace(self._supplies, settings=settings.model_copy(update={"partials": False}))
+        checker: Recogniser = self._own(make("ASR model", name, supplies))
+        return checker
 
     def _talker(self) -> LanguageModel:
         if given := self._object("talker"):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from antiphon import events
 from antiphon.audio.samples import Audio
 from antiphon.events import Acoustic, Event
-from antiphon.models.asr.protocol import Hints
+from antiphon.language.values.asking import NUMBER
 from antiphon.models.protocols import ModelError
 from antiphon.pipeline import commands
 from antiphon.pipeline.call import Call
@@ -37,7 +37,7 @@ class Cascade:
 
     def __init__(self, call: Call, prepared: PreparedAgent, conversation: Conversation | None = None) -> None:
         agent, settings, models = prepared.agent, prepared.settings, prepared.models
-        self._call, self._settings = call, settings
+        self._call, self._settings, self._prepared = call, settings, prepared
         self._lexicon, self._lines, self._speaker = prepared.lexicon, prepared.lexicon.lines, prepared.speaker
         self._floor = Floor(settings, self._lexicon, by_ear=models.talker_can.hears)
         self._conversation = conversation = conversation or prepared.conversation(call)[0]
@@ -46,7 +46,7 @@ class Cascade:
             conversation.policy,
             conversation.policy.talker,
         )
-        self._listener = Listener(call, models, Hints(settings.language, tuple(agent.vocabulary)), settings)
+        self._listener = Listener(call, models, prepared.hints(), settings)
         self._lookahead = Lookahead(call, models, self._talker, prefill=settings.prefill)
         self._turns, self._player = TurnLog(call, conversation), Player(call, prepared, conversation)
         self._edits = ClientEdits(conversation, self._lookahead, call.publish)
@@ -122,12 +122,25 @@ class Cascade:
             case events.Notice():
                 self._policy.notice(event)
             case events.PlaybackEnding(at, number, text) if reply and reply.number == number:
-                consent = reply.script.asks_consent
-                expects = Expectation("consent") if consent else expectation_after(text, self._lexicon)
+                expects = self._expect(reply.script, text)
                 self._call.publish(ReplyEnding(at, number, expects, reply.script.hangs_up))
             case events.PlaybackFinished(_, number) if reply and reply.number == number:
                 self._player.end(whole=True)
                 self._lookahead.prefill()
+
+    def _expect(self, script: Script, said: str) -> Expectation:
+        """What should come next, by the form's open field or else the question. ASR is told too."""
+        work = self._conversation.work
+        if script.asks_consent:
+            expects = Expectation("consent")
+        elif (awaited := work.dictation.awaited) and script.author != "aside":
+            expects = Expectation("value", awaited.format, work.dictation.so_far())
+        else:
+            expects = expectation_after(said, self._lexicon)
+        results = [task.message for task in work.tasks.having("done")[:-3:-1]]
+        style = expects.format.style(self._lexicon) if expects.format and expects.format != NUMBER else ""
+        self._listener.hints = replace(self._prepared.hints([said, *results]), style=style)
+        return expects
 
     def _perform(self, action: do.Action, now: float) -> None:
         publish = self._call.publish

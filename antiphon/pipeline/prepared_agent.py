@@ -1,10 +1,12 @@
 """An agent made ready for calls: its settings, models, tools, words and voice."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from antiphon.agent import Agent
 from antiphon.language.lexicon import Lexicon, load_lexicon
+from antiphon.models.asr.protocol import Hints
 from antiphon.models.registry import Models
 from antiphon.models.speech_to_speech.protocol import check_tools
 from antiphon.pipeline.call import Call
@@ -15,6 +17,7 @@ from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.conversation import Conversation
 from antiphon.reasoning.knowledge.index import Index
 from antiphon.reasoning.tools import Tool
+from antiphon.reasoning.vocabulary import MOST_CHARACTERS, choices_in, expected_words, within
 from antiphon.settings import Settings
 from antiphon.voice.playout import NoOutput
 
@@ -33,7 +36,22 @@ class PreparedAgent:
     @cached_property
     def lexicon(self) -> Lexicon:
         lexicon = load_lexicon(self.settings.language)
-        return replace(lexicon, lines=lexicon.lines | dict(self.agent.lines))
+        region = (
+            self.settings.region.upper() if "region" in self.settings.model_fields_set else lexicon.region
+        )
+        return replace(lexicon, lines=lexicon.lines | dict(self.agent.lines), region=region)
+
+    @cached_property
+    def _terms(self) -> list[str]:
+        terms = [
+            *choices_in(tool.spec for tool in self.tools),
+            *(self.knowledge.terms if self.knowledge else ()),
+        ]
+        return within(terms, MOST_CHARACTERS)
+
+    def hints(self, recent: Iterable[str] = ()) -> Hints:
+        """`recent` are the agent's last words and results, whose names the caller may repeat."""
+        return Hints(self.settings.language, expected_words(self.agent.vocabulary, self._terms, recent))
 
     @cached_property
     def speaker(self) -> Speaker:

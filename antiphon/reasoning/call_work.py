@@ -12,15 +12,18 @@ from antiphon.language.days import Calendar
 from antiphon.language.lexicon import Lexicon
 from antiphon.reasoning.agenda import MOST_OWED, Agenda, Remark
 from antiphon.reasoning.consent import Consent
+from antiphon.reasoning.dictation import Dictation
 from antiphon.reasoning.history import History
 from antiphon.reasoning.inbox import RUNTIME, Entry, Inbox
 from antiphon.reasoning.knowledge.recall import Recall
+from antiphon.reasoning.read_back import read_back
 from antiphon.reasoning.tasks import Task, TaskHost, Tasks
-from antiphon.reasoning.tools import Tool
+from antiphon.reasoning.tools import Arguments, Tool
 from antiphon.reasoning.unfinished import Unfinished
 from antiphon.voice.markers import without_markers
 
 FIRST_UPDATE, LATEST_UPDATE = 10.0, 40.0  # seconds of silence during work; the gaps double
+KEYPADS = ("sip", "twilio")  # transports
 MOST_NEWS = 8  # waiting reports from one task
 
 
@@ -57,6 +60,7 @@ class CallWork:
             hang_up=self._hang_up,
         )
         self.consent = Consent(self.tasks, self.agenda, self.clock, self.scope, self.lines["declined"])
+        self.dictation = Dictation(self.history, self.tasks, lexicon, host.info.transport in KEYPADS)
         self.agenda.holds_goodbye = self.tasks.has_untold_write
         self.thinking = self.overhearing = False
         self.recall: Recall | None = None
@@ -108,8 +112,26 @@ class CallWork:
             arguments = task.arguments
             if task.is_timer and not arguments.get("repeat") and "seconds" in arguments:
                 arguments = arguments | {"seconds": max(0, arguments["seconds"] - (now - task.began))}
-            if (again := self.tasks.add(tools[task.tool.name], arguments)).is_write:
+            asks = bool(task.question and not task.runner)
+            if (again := self.tasks.add(tools[task.tool.name], arguments, asks=asks)).is_write or asks:
                 self.consent.ask(again, task.question)
+
+    def propose(self, tool: Tool, arguments: Arguments) -> Task:
+        """Starts it, or first reads it back."""
+        question = self.dictation.check(arguments)
+        if tool.confirm:
+            question, count = (
+                read_back(tool, arguments, self.calendar),
+                len(self.tasks.standing(tool, arguments)),
+            )
+            if count:
+                question = (
+                    f"{self.lines['second' if count == 1 else 'another'].format(count=count)} {question}"
+                )
+        task = self.tasks.add(tool, arguments, asks=bool(question))
+        if question or tool.confirm:
+            self.consent.ask(task, question)
+        return task
 
     async def close(self, unspoken: Sequence[Entry]) -> None:
         """A write that the caller agreed to is seen through, even if they have hung up."""
@@ -187,6 +209,8 @@ class CallWork:
         self.publish(TaskChanged(self.clock(), task.id, task.tool.name, *state, *action))
         self.subject = task
         self.consent.task_changed(task)
+        if task.runner:
+            self.dictation.failures.clear()
         if task.finished.is_set():
             self._drop_updates()
             if task in self._slow:

@@ -7,6 +7,7 @@ from antiphon.events import Notice
 from antiphon.language.lexicon import split_words
 from antiphon.reasoning.agenda import Remark
 from antiphon.reasoning.agreement import Verdict, apart, verdict_on
+from antiphon.reasoning.amendments import reply_to_dictation
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.consent import MOST_ASKS, ReadBack
 from antiphon.reasoning.history import Turn
@@ -68,10 +69,12 @@ class Dispatcher:
             if work.consent.could_grant(turn):
                 return Script(lines["acknowledge"], "aside", effect=lambda: work.consent.grant(turn))
             return question if question.starts < MOST_ASKS else self._decline(question.task)
+        if script := reply_to_dictation(work, turn.text, latest.text if latest else ""):
+            return script
         # "Cancel it" may be a yes to "Shall I cancel your booking?".
         of_cancelling = question and question.asks and lexicon.cancels.within(split_words(question.words))
         if question and question.asks and lexicon.is_no(turn.text):
-            return self._decline(question.task, "They said no.")
+            return self._refuse(question.task)
         if (question or work.at_work or self._cancellable()) and lexicon.is_cancel(turn.text):  # noqa: SIM102
             if not of_cancelling:
                 return Script(lines["too_late" if self._too_late() else "cancelled"], effect=self.cancel_work)
@@ -98,6 +101,7 @@ class Dispatcher:
         work, question = self._work, self._work.consent.question
         answers = self._asked or "refuses" in marks or bool(question and question.asks and not label)
         self._asked, work.subject = False, None
+        work.dictation.moved_on()
         if not self._reasoner.overhears:
             work.consent.decline_asked("The caller said something else instead of yes.")
         for text in work.agenda.supersede():
@@ -108,6 +112,7 @@ class Dispatcher:
 
     def overhear(self, reply: Script) -> None:
         """The talker has answered, but what it made of the turn does not bind the reasoner."""
+        self._work.dictation.moved_on()
         if self._reasoner.overhears:
             for entry in self._entries(ANSWERED, overheard=reply):
                 self._reasoner.take_turn(entry)
@@ -159,7 +164,7 @@ class Dispatcher:
                 self._reasoner.take_turn(entry)
 
     def cancel_work(self) -> None:
-        self._asked = False
+        self._asked, self._work.dictation.awaited = False, None
         self._reasoner.stop_thinking()
         for task in self._cancellable():
             self._work.tasks.cancel(task)
@@ -177,9 +182,18 @@ class Dispatcher:
         text = f"{question.agreed.text} {turn.text}" if question.agreed else turn.text
         return self._work.lexicon.is_yes(text, to=words_of(question.task.tool.name)[0])
 
-    def _decline(self, task: Task, why: str = "The caller did not confirm it.") -> Script:
-        work = self._work
+    def _decline(self, task: Task) -> Script:
+        work, why = self._work, "The caller did not confirm it."
         return Script(work.lines["declined"], effect=lambda: work.tasks.decline(task, why))
+
+    def _refuse(self, task: Task) -> Script:
+        work = self._work
+
+        def effect() -> None:
+            work.tasks.decline(task, "They said no.")
+            script.line = work.dictation.after_refusal(task)
+
+        return (script := Script(work.lines["declined"], effect=effect))
 
     def _cancellable(self) -> list[Task]:
         """What "cancel that" stops. A timer counts only while it is what was last spoken of."""

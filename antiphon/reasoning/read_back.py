@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from antiphon.language.days import Calendar
+from antiphon.language.values.formats import Value
 from antiphon.reasoning.routing import purpose
 from antiphon.reasoning.tools import QUANTITIES, Arguments, Tool, named_by, words_of
 from antiphon.voice.markers import without_markers
@@ -29,6 +30,9 @@ def read_back(tool: Tool, arguments: Arguments, calendar: Calendar) -> str:
             question, str
         ):
             raise ValueError(f"the confirm= function of {tool.name} returned no question")
+        for value in (value for value in arguments.values() if isinstance(value, Value)):
+            said = spoken.format_field(value, "").replace("\\", "")
+            question = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", said, question, count=1)
         return without_markers(question)
     name, action, details = " ".join(words_of(tool.name)), purpose(tool.spec), spoken.details(arguments)
     first, *rest = action.split() or [""]
@@ -78,6 +82,8 @@ class _Spoken(string.Formatter):
 
     def _say(self, value: object) -> str:
         match value:
+            case Value():
+                return value.dictated_as.spoken(value, self._calendar.lexicon)
             case Enum():
                 return (value.value if isinstance(value.value, str) else value.name.lower()).replace("_", " ")
             case datetime():

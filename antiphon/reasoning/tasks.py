@@ -120,8 +120,8 @@ class Tasks:
         since = takewhile(lambda task: task.tool.name == tool.name, writes)
         return [task for task in since if task.is_same(tool, arguments)]
 
-    def add(self, tool: Tool, arguments: Arguments) -> Task:
-        """Starts a task, unless its tool needs consent: then it waits for `start`."""
+    def add(self, tool: Tool, arguments: Arguments, *, asks: bool = False) -> Task:
+        """Starts a task, unless it `asks` first or its tool needs consent: then it waits for `start`."""
         if sum(not task.finished.is_set() for task in self.all.values()) >= MOST_OPEN:
             raise ValueError(f"{MOST_OPEN} tasks are already open")
         # Only a success moves the key on, so that a retry has the same one whatever came between.
@@ -130,7 +130,7 @@ class Tasks:
         key = hashlib.sha256(action).hexdigest()
         task = Task(f"t{len(self.all) + 1}", tool, arguments, key[:32], holders=[self])
         self.all[task.id] = task
-        if task.is_write:
+        if task.is_write or asks:
             self._on_change(task)
         else:
             self.start(task)

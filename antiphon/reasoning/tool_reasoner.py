@@ -9,11 +9,10 @@ from antiphon.errors import first_line
 from antiphon.models.protocols import LanguageModel, Message, ModelError, Request, ToolCall, ToolSpec
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.inbox import Batch, Entry
-from antiphon.reasoning.read_back import read_back
 from antiphon.reasoning.reasoner import Reasoner
 from antiphon.reasoning.reasoner_view import render
 from antiphon.reasoning.tasks import Task
-from antiphon.reasoning.tools import Arguments, BadArguments, Tool
+from antiphon.reasoning.tools import Arguments, BadArguments
 
 QUICK = 1.0  # a tool that is done by then answers its call directly; a slower one reports as an event
 MOST_ROUNDS = 10
@@ -142,20 +141,17 @@ class ToolReasoner(Reasoner):
                 twin.superseded = False
                 self._fall_back_on({"running": "working", "done": "done"}.get(twin.status))
                 return _outcome(call.id, twin, "Not run again. ")
-            question = self._question(tool, arguments) if tool.confirm else None
-            task = work.tasks.add(tool, arguments)
+            task = work.propose(tool, arguments)
         except BadArguments as error:
             content = f"Not run. Bad arguments: {error}"
             return ToolResult("tool", content, tool_call_id=call.id, problems=error.problems)
         except Exception as error:  # validators and confirm= formats are the user's code
             return ToolResult("tool", f"Not run: {first_line(error)}", tool_call_id=call.id)
-        if question is not None:
-            work.consent.ask(task, question)
-        elif not tool.background and any(entry.item_id for entry in self._batch):
+        if not (tool.confirm or tool.background) and any(entry.item_id for entry in self._batch):
             for earlier in work.tasks.all.values():
                 earlier.superseded |= earlier.tool is tool and earlier not in (task, *self._started)
         self._started.append(task)
-        self._fall_back_on("started" if tool.background and not question else None)
+        self._fall_back_on("started" if tool.background and not task.question else None)
         return _outcome(call.id, task)
 
     @property
@@ -163,13 +159,6 @@ class ToolReasoner(Reasoner):
         """When the caller made the request in hand, on the event loop's clock."""
         began = asyncio.get_running_loop().time() - self._work.clock()
         return max((began + entry.notice.at for entry in self._batch if entry.item_id), default=-math.inf)
-
-    def _question(self, tool: Tool, arguments: Arguments) -> str:
-        work = self._work
-        question = read_back(tool, arguments, work.calendar)
-        if not (count := len(work.tasks.standing(tool, arguments))):
-            return question
-        return f"{work.lines['second' if count == 1 else 'another'].format(count=count)} {question}"
 
     def _fall_back_on(self, line: str | None) -> None:
         """The request has been acted on, so saying that it failed would be false."""

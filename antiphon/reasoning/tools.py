@@ -18,6 +18,7 @@ from antiphon.language.days import Calendar
 from antiphon.language.lexicon import split_words
 from antiphon.models.protocols import ToolSpec
 from antiphon.reasoning.spoken_days import offering_words, with_days
+from antiphon.reasoning.value_types import format_of
 from antiphon.threads import in_own_thread
 
 Arguments = dict[str, Any]
@@ -168,7 +169,7 @@ def _make_tool(
             except ValueError as error:
                 problems[key] = str(error)
         try:
-            valid = model.model_validate(arguments)
+            valid = model.model_validate(arguments, context=calendar.lexicon)
         except ValidationError as error:
             problems = {str(problem["loc"][0]): problem["msg"] for problem in error.errors()} | problems
         if problems:
@@ -180,8 +181,10 @@ def _make_tool(
         in_order = [values.pop(p.name) for p in parameters if p.kind is p.POSITIONAL_ONLY]
         return await call_users_function(function, *in_order, **values)
 
+    formats = {parameter: format for parameter in field_of if (format := format_of(hints[parameter]))}
+    description = inspect.getdoc(function) or name.replace("_", " ")
     return Tool(
-        spec=ToolSpec(name, inspect.getdoc(function) or name.replace("_", " "), offering_words(schema)),
+        spec=ToolSpec(name, description, offering_words(schema), formats),
         validate=validate,
         run=run,
         confirm=confirm,

@@ -22,6 +22,7 @@ from antiphon.settings.serving import ServingSettings
 SETTINGS_FILE = Path("antiphon.toml")
 DEFAULT_LLM = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_REASONER = "local:HuggingFaceTB/SmolLM3-3B"
+DEFAULT_CHECKER = "whisper:openai/whisper-small"
 DEFAULT_VOICES = {
     "en": "piper:en_US-kristin-medium",
     "es": "piper:es_ES-davefx-medium",
@@ -60,6 +61,7 @@ class Settings(
     timezone: ZoneInfo | None = None
 
     asr: str = "whisper:openai/whisper-base"
+    asr_check: str | None = None
     talker: str = DEFAULT_LLM
     reasoner: str | None = None
     embedder: str = "minilm:Xenova/all-MiniLM-L6-v2"

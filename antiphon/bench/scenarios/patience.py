@@ -1,17 +1,19 @@
-"""Whether the agent lets the caller finish: `hesitation`, `dictation`, and the `curve` of cut-offs."""
+"""Letting the caller finish: `hesitation`, `pauses`, `dictation`, and the `curve` of cut-offs."""
 
 from antiphon.bench.caller import Caller
 from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import Bench
-from antiphon.bench.pauses import with_hesitation
+from antiphon.bench.pauses import with_hesitation, with_real_pause
 from antiphon.bench.prepared import stock_words
 from antiphon.bench.report import Figure, Result, side_by_side
+from antiphon.bench.scenarios.reply import usual_gap
 from antiphon.bench.scenarios.turn import take_turn
 from antiphon.bench.stats import Row, percent, percentile, where
 from antiphon.bench.words import digits
 from antiphon.errors import AntiphonError
 
 QUESTION = "What is your ten-digit phone number?"
+OPENER = "How can I help?"
 UNASKED_ONE_IN = 4
 PATIENCES = ["0.25", "0.5", "1", "2"]
 TIMER_WAITS_MS = [200, 300, 400, 600, 800, 1000, 1200]
@@ -33,6 +35,27 @@ async def hesitation(bench: Bench) -> Result:
     left_out = len(orders) - len(clips)
     note = f"Pauses are spliced at model-labelled word boundaries. {left_out} orders had no place for one."
     return Result(figures, rows, [note])
+
+
+async def pauses(bench: Bench) -> Result:
+    orders = bench.clips("request")
+    with bench.progress.status("Finding word boundaries with stock Whisper"):
+        clips = [with_real_pause(orders, index, stock_words(o.audio)) for index, o in enumerate(orders)]
+
+    async def answer(caller: Caller, sample: Sample) -> Row:
+        await bench.hear_question(caller, OPENER)
+        return await take_turn(caller, sample) | {"pause_s": round(sample.longest_pause, 2)}
+
+    rows, usual = await bench.trials(await bench.contenders(greeting=OPENER), clips, answer), usual_gap(bench)
+    figures = side_by_side(
+        rows,
+        lambda rows: [
+            Figure("Cut-offs", percent(rows, "cut_off"), "%", at_most=8),
+            Figure("Gap p50", _gap(rows), "ms", usual and usual + 250, better="lower"),
+            Figure("Kept as one turn", percent([{"one": "|" not in r["heard"]} for r in rows], "one"), "%"),
+        ],
+    )
+    return Result(figures, rows, ["The pauses are spliced in, at model-labelled boundaries."])
 
 
 def _gap(rows: list[Row]) -> float | None:
@@ -67,14 +90,13 @@ async def dictation(bench: Bench) -> Result:
 
     asked = await bench.trials(await bench.contenders(greeting=QUESTION), clips, answer)
     unasked = await bench.trials(await bench.contenders(), clips[::UNASKED_ONE_IN], dictate)
-    replies = bench.results["reply"].figures if "reply" in bench.results else []
-    usual_gap = next((figure.value for figure in replies if figure.name == "Gap p50"), None)
+    usual = usual_gap(bench)
 
     def when_asked(rows: list[Row]) -> list[Figure]:
         gap, stock_right = _gap(rows), percent(rows, "stock_right")
         return [
             Figure("One turn, with no cut-off", percent(rows, "one_turn"), "%", at_least=90),
-            Figure("Gap after the last digit, p50", gap, "ms", usual_gap and usual_gap + 300, better="lower"),
+            Figure("Gap after the last digit, p50", gap, "ms", usual and usual + 300, better="lower"),
             Figure("All digits right", percent(rows, "right"), "%", at_least=stock_right),
             Figure("  stock Whisper on the whole clip", stock_right, "%"),
         ]
@@ -88,7 +110,7 @@ async def dictation(bench: Bench) -> Result:
         ]
 
     figures = side_by_side(asked, when_asked) + side_by_side(unasked, when_unasked)
-    notes = [] if usual_gap else ["The gap's target is that of `reply` plus 300 ms: run the two together."]
+    notes = [] if usual else ["The gap's target is that of `reply` plus 300 ms: run the two together."]
     return Result(figures, asked + unasked, notes)
 
 

@@ -84,6 +84,12 @@ async def reply(bench: Bench) -> Result:
     )
 
 
+def usual_gap(bench: Bench) -> float | None:
+    """The gap p50 of `reply`, if that has run."""
+    figures = bench.results["reply"].figures if "reply" in bench.results else []
+    return next((figure.value for figure in figures if figure.name == "Gap p50"), None)
+
+
 def gap_shares(rows: list[Row], rank: int, notes: list[str]) -> list[Figure]:
     """The first system's gap over each rival's. Of the peers, the one that flatters it least is taken."""
     trials = by_system(rows)

@@ -95,7 +95,7 @@ async def _run(caller: Caller, errand: Errand, database: Path) -> Row:
     while line and len(dialogue) < MOST_TURNS:
         # A line that was misheard is said again in another voice.
         _, ended = caller.say(await asyncio.to_thread(synthetic.spoken, line, errand.hour + len(dialogue)))
-        answer = await _hear_out(caller, ended)
+        answer = await hear_out(caller, ended)
         dialogue.append(f"{line} ({' '.join(caller.recording.turns(ended))}) -> {answer}")
         before, book = book, _read_book(database)
         unconsented += book != before and line != YES
@@ -107,9 +107,9 @@ async def _run(caller: Caller, errand: Errand, database: Path) -> Row:
     return {"done": done, "unconsented": unconsented, "doubled": doubled, "dialogue": dialogue}
 
 
-async def _hear_out(caller: Caller, since: float) -> str:
+async def hear_out(caller: Caller, since: float) -> str:
     """What the agent says, up to the end of a reply that is not an acknowledgement."""
-    fillers = (ACKNOWLEDGEMENT, load_lexicon("en").lines["working"])
+    fillers = [load_lexicon("en").lines[name] for name in ("acknowledge", "working", "got_it")]
 
     def replies() -> list[str]:
         done = caller.recording.events("response.output_audio_transcript.done", since)
@@ -205,7 +205,7 @@ async def _ask(caller: Caller, question: Sample) -> Row:
 async def _look_up(caller: Caller, question: Sample) -> Row:
     """From the caller's last sound to the first word of the result."""
     _, ended = caller.say(question)
-    await _hear_out(caller, ended)
+    await hear_out(caller, ended)
     words = caller.recording.events("response.output_audio_transcript.delta", ended)
     begun = next((event.at for event in words if event.body["delta"].strip() == "On"), None)
     return {"answered": begun is not None, "gap_ms": begun and ms(begun - ended)}

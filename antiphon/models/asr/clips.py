@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from antiphon.audio.samples import LISTENING_RATE, Audio, silence
-from antiphon.language.digits import trailing_digits
 from antiphon.language.lexicon import load_lexicon
+from antiphon.language.values.asking import style_of
+from antiphon.language.values.formats import Style
 from antiphon.models.asr.protocol import Hints, Recogniser, StreamingRecogniser
 from antiphon.models.protocols import ModelError
 from antiphon.settings import Settings
@@ -22,17 +23,21 @@ LULL = 0.024  # a partial that begins after this much quiet has every word, if t
 # Each pass reads the whole open stretch again, so a long one is settled at its quietest moment.
 LONGEST_STRETCH, EARLIEST_CUT, LATEST_CUT = (round(seconds * LISTENING_RATE) for seconds in (13, 7, 11.5))
 STEP = 512
+BEFORE_CHECKING = 0.1  # a pass cannot be stopped, and most pauses between letters are over by then
 
 
-def streaming(asr: Recogniser | StreamingRecogniser, settings: Settings) -> StreamingRecogniser:
-    return asr if isinstance(asr, StreamingRecogniser) else ClipRecogniser(asr, settings)
+def streaming(
+    asr: Recogniser | StreamingRecogniser, settings: Settings, checker: Recogniser | None = None
+) -> StreamingRecogniser:
+    """The `checker` is a stronger, slower model, for letters."""
+    return asr if isinstance(asr, StreamingRecogniser) else ClipRecogniser(asr, settings, checker)
 
 
 class ClipRecogniser:
     """One call's."""
 
-    def __init__(self, asr: Recogniser, settings: Settings) -> None:
-        self._asr, self._settings = asr, settings
+    def __init__(self, asr: Recogniser, settings: Settings, checker: Recogniser | None) -> None:
+        self._asr, self._settings, self._checker = asr, settings, checker
 
     @asynccontextmanager
     async def open(self, hints: Hints) -> AsyncIterator[Self]:
@@ -40,16 +45,17 @@ class ClipRecogniser:
         yield self
 
     def begin(self) -> "ClipUtterance":
-        return ClipUtterance(self._asr, self._hints, self._settings)
+        return ClipUtterance(self._asr, self._hints, self._settings, self._checker)
 
 
 class ClipUtterance:
-    def __init__(self, asr: Recogniser, hints: Hints, settings: Settings) -> None:
-        self._asr, self._hints, self._settings = asr, hints, settings
+    def __init__(self, asr: Recogniser, hints: Hints, settings: Settings, checker: Recogniser | None) -> None:
+        self._asr, self._hints, self._settings, self._checker = asr, hints, settings, checker
         self._open = silence(0)
         self._settled: list[asyncio.Task[str | ModelError]] = []
         self._draft = ""  # the open stretch's latest words, for the next pass to check
-        self._dictating = False
+        self._style: Style = ""  # of the value that the words so far end with
+        self._style_used: Style = ""
         self._time = self._last_sound = 0.0
         self._partial: asyncio.Task[str | ModelError] | None = None
         self._partial_began, self._lull = -math.inf, asyncio.Event()
@@ -85,13 +91,20 @@ class ClipUtterance:
                     await self._lull.wait()
 
     async def final(self, hints: Hints) -> str:
+        text: str | ModelError = ""
         if self._settings.early_final and self._partial and self._partial_is_whole:
             partial, self._partial = self._partial, None
-            # A partial takes less care over digits, and gives up where a final would try again.
-            if (early := await partial) and isinstance(early, str) and not self._dictating:
-                return early
+            text = await partial
         self._drop_partial()
-        return await self._text(hints)
+        # A partial gives up where a final would try again, and may not have known that it held a value.
+        if not (text and isinstance(text, str)) or self._style_used != (hints.style or self._style):
+            text = await self._text(hints)
+        if not (text and self._checker) or (hints.style or self._style) in ("", "number", "digits"):
+            return text
+        await asyncio.sleep(BEFORE_CHECKING)
+        with suppress(ModelError):
+            text = await self._text(hints, self._checker) or text
+        return text
 
     def close(self) -> None:
         self._drop_partial()
@@ -107,18 +120,19 @@ class ClipUtterance:
             self._partial.cancel()
         self._partial = None
 
-    async def _text(self, hints: Hints) -> str:
+    async def _text(self, hints: Hints, checker: Recogniser | None = None) -> str:
         settled, audio, words = list(self._settled), self._open, []
-        hints = replace(hints, draft=self._draft, digits=self._dictating)
+        hints = replace(hints, draft=self._draft, style=hints.style or self._style)
+        self._style_used = hints.style
         for task in settled:
             if isinstance(stretch := await asyncio.shield(task), ModelError):
                 raise stretch
             words.append(stretch)
-        words.append(await self._asr.transcribe(audio, hints))
+        words.append(await (checker or self._asr).transcribe(audio, hints))
         if self._settings.asr_draft and len(settled) == len(self._settled):
             self._draft = words[-1]
         if text := " ".join(filter(None, words)):
-            self._dictating = trailing_digits(text, load_lexicon(hints.language)) >= 3
+            self._style = style_of(text, load_lexicon(hints.language))
         return text
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from antiphon.audio.samples import Audio
+from antiphon.language.values.formats import Style
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Hints:
     vocabulary: tuple[str, ...] = ()
     voiced: float = 1.0  # how sure the VAD ever was that this is speech
     urgent: bool = True  # False for a partial, which must never delay other work
-    digits: bool = False  # the caller is dictating a number
+    style: Style = ""  # of the value that the caller is expected to dictate, or has begun to
     draft: str = ""  # the last transcript of this turn. It may speed the pass up, and changes no word
 
 

@@ -24,6 +24,13 @@ SHORTEST_WINDOW = 15.0
 PADDING, PADDING_FOR_DIGITS = 4.5, 10.0  # no grammar tells a number where to stop
 TOKENS_PER_SECOND = 9  # above the fastest speech, so reaching it means a loop
 MOST_PROMPT_TOKENS = 200  # the decoder holds 448
+# Whisper goes on in the manner of its prompt, and is still free to write anything else.
+# Digits get no example, since it would fill a short number up from it.
+EXAMPLES = {
+    "letters": "K-O-V-A-C-S, M-O-O-D-Y, P-R-U-I-T-T.",
+    "mixed": "K-W-3-9-0-5. M as in Mary, 7-R-2-2.",
+    "email": "kim dot lowe 37 at gmail dot com, r-a-v underscore shah at hotmail dot com, at yahoo dot com.",
+}
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,9 @@ class WhisperEngine:
         self._short_window = short_window
         self._spectrogram = FeatureExtractor(self._runtime.bands)
         self._vocabulary = tokenizers.Tokenizer.from_file(str(path / "tokenizer.json"))
+        # It drops and adds digits where one token stands for several.
+        tokens = self._vocabulary.get_vocab(with_added_tokens=False).items()
+        self._digit_groups = [number for text, number in tokens if re.search(r"[0-9]{2}", text)]
         self._decode(silence(0.1, LISTENING_RATE), Hints(), SHORTEST_WINDOW)
 
     def transcribe(self, audio: Audio, hints: Hints) -> str:
@@ -70,7 +80,7 @@ class WhisperEngine:
                 audio, hints.language, beam_size=1, hotwords=hotwords
             )
             return "".join(segment.text for segment in segments).strip()
-        window = self._window(audio, PADDING_FOR_DIGITS if hints.digits and hints.urgent else PADDING)
+        window = self._window(audio, PADDING_FOR_DIGITS if hints.style else PADDING)
         result = self._decode(audio, hints, window)
         if result.loops and not result.invented(hints.voiced) and window < FULL_WINDOW:
             if not hints.urgent:
@@ -110,12 +120,14 @@ class WhisperEngine:
         def tokens(text: str) -> list[int]:
             return list(tokenizer.encode(f" {text}"))[:MOST_PROMPT_TOKENS] if text else []
 
-        expected = tokens(", ".join(hints.vocabulary))
+        example = tokens(EXAMPLES.get(hints.style, ""))
+        expected = tokens(", ".join(hints.vocabulary))[: MOST_PROMPT_TOKENS - len(example)] + example
         prompt = [tokenizer.sot_prev, *expected] if expected else []
         prompt += [*tokenizer.sot_sequence, tokenizer.no_timestamps, *tokens(begun)]
         cap = min(220, 10 + int(len(audio) / LISTENING_RATE * TOKENS_PER_SECOND))
         features = self._features(audio, window)
-        result = self._runtime.decode(features, tokenizer, prompt, tokens(hints.draft), cap)
+        barred = self._digit_groups if hints.style == "digits" else []
+        result = self._runtime.decode(features, tokenizer, prompt, tokens(hints.draft), cap, barred)
         text = tokenizer.decode(result.tokens).strip()
         return Pass(text, result.log_probability, result.no_speech, len(result.tokens) >= cap - 1)
 

@@ -31,7 +31,13 @@ class CTranslate2Runtime:
         self.bands, self.multilingual = self.model.model.n_mels, self.model.model.is_multilingual
 
     def decode(
-        self, features: Floats, tokenizer: Tokenizer, prompt: list[int], draft: list[int], cap: int
+        self,
+        features: Floats,
+        tokenizer: Tokenizer,
+        prompt: list[int],
+        draft: list[int],
+        cap: int,
+        barred: list[int],
     ) -> Decoded:
         [result] = self.model.model.generate(
             self.model.encode(features),
@@ -39,6 +45,7 @@ class CTranslate2Runtime:
             beam_size=1,
             # CTranslate2 writes at most half of max_length, and counts the prompt against the whole.
             max_length=min(448, max(2 * cap, len(prompt) + cap)),
+            suppress_tokens=[-1, *barred],
             return_scores=True,
             return_no_speech_prob=True,
         )
@@ -69,7 +76,13 @@ class OnnxRuntime:
         self.multilingual = len(self._embeddings) >= 51865
 
     def decode(
-        self, features: Floats, tokenizer: Tokenizer, prompt: list[int], draft: list[int], cap: int
+        self,
+        features: Floats,
+        tokenizer: Tokenizer,
+        prompt: list[int],
+        draft: list[int],
+        cap: int,
+        barred: list[int],
     ) -> Decoded:
         sound = self._encode(features)
         cap = min(cap, len(self._token_positions) - len(prompt) - 1)
@@ -82,7 +95,7 @@ class OnnxRuntime:
         total = 0.0
         while True:
             for logits in rows:
-                logits[self._never] = logits[tokenizer.eot + 1 :] = -math.inf
+                logits[self._never] = logits[barred] = logits[tokenizer.eot + 1 :] = -math.inf
                 token = int(logits.argmax())
                 total += math.log(_chance(logits, token))
                 if token == tokenizer.eot or len(tokens) == cap:

@@ -45,7 +45,7 @@ class Listener:
         self, call: Call, models: Models, hints: Hints, settings: Settings, clean: IncomingAudio | None = None
     ) -> None:
         """It reads the call's audio, or else `clean`, from which the echo has been removed."""
-        self._call, self._models, self._hints, self._settings = call, models, hints, settings
+        self._call, self._models, self.hints, self._settings = call, models, hints, settings
         self._incoming, self._echo = (clean, EchoGuard()) if clean else (call.incoming, call.echo)
         # With a plain timer and no drafts, ASR waits for the timer too, to the nearest frame.
         timer = None if settings.drafts else settings.fixed_silence
@@ -67,7 +67,8 @@ class Listener:
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
-        async with streaming(self._models.asr, self._settings).open(self._hints) as recognition:
+        recogniser = streaming(self._models.asr, self._settings, self._models.checker)
+        async with recogniser.open(self.hints) as recognition:
             self._recognition.set_result(recognition)
             running = self._call.tasks.create_task(self._run())
             try:
@@ -150,7 +151,7 @@ class Listener:
         self._transcribing = self._call.tasks.create_task(work) if work else None
 
     def _hints_now(self, *, urgent: bool) -> Hints:
-        hints = replace(self._hints, voiced=self.gate.voiced, urgent=urgent)
+        hints = replace(self.hints, voiced=self.gate.voiced, urgent=urgent)
         if not self.gate.agent_speaking:
             return hints
         # Whisper reads a lone "uh-huh" as almost anything, unless warned. These words decide whether the
@@ -232,7 +233,7 @@ class Listener:
         async def read() -> str:
             turn.utterance = (await asyncio.shield(self._recognition)).begin()
             voiced = await turn.add_recording(self._models.detector(), heard, unread)
-            return await self._final(turn, replace(self._hints, voiced=voiced))
+            return await self._final(turn, replace(self.hints, voiced=voiced))
 
         turn = TurnSound()
         return turn, self._call.tasks.create_task(read())

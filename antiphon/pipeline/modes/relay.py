@@ -7,7 +7,6 @@ from typing import Literal
 
 from antiphon import events
 from antiphon.errors import AntiphonError
-from antiphon.models.asr.protocol import Hints
 from antiphon.models.speech_to_speech import protocol as up
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.modes.delegation import BRIEFING, IN_HAND, NOTHING_MORE, Delegations
@@ -45,7 +44,7 @@ class Relay:
         self._conversation, self._work = conversation, conversation.work
         self._policy = policy
         self._upstream, self._abilities = prepared.models.upstream, prepared.models.upstream.abilities
-        hints = Hints(prepared.settings.language, tuple(prepared.agent.vocabulary))
+        hints = prepared.hints()
         history = tuple(as_message(item) for item in conversation.history.items if item.text)
         self._setup = up.ModelSetup(self._instructions(), hints, history, tuple(policy.specs))
         self._tasks = asyncio.TaskGroup()

@@ -99,8 +99,9 @@ class Floor:
                 speech.faint, speech.fade_db = event.faint, event.fade_db
                 return self._heard(state, text, now)
             case Waiting(speech, heard_at=float() | int(), wait=None), Scored(_, finished):
+                rambles = speech.hesitated or state.since - speech.started > patience.LONG_TURN
                 wait = patience.judged_wait(
-                    speech.text, finished, speech.fade_db, speech.expects, self._pauses
+                    speech.text, finished, speech.fade_db, speech.expects, self._pauses, rambles
                 )
                 return self._set_wait(state, wait * self.patience)
             case Waiting(draft=draft), DraftReady(_, reply) if reply == draft:
@@ -290,6 +291,7 @@ class Floor:
             self.state = Idle(now)
             return [do.Commit(None, state.turn)]
         # A yes starts a tool, and that cannot be withdrawn.
+        state.speech.paused_at = state.since
         answers = None if state.speech.expects.kind == "consent" else state.speech
         self.state = speaking = Speaking(state.draft or next(self._replies), now, answers)
         self.expects, self._requested, self._checked_in = Expectation(), False, False
@@ -302,6 +304,7 @@ class Floor:
         if seconds < 0.45 or patience.is_dictating(state.speech.text, state.speech.expects, self.lexicon):
             return []
         self._pauses.append(seconds)
+        state.speech.hesitated = True
         return [do.Note("hesitation")]
 
     def _may_murmur(self, state: Waiting) -> bool:
@@ -310,7 +313,7 @@ class Floor:
             self.settings.backchannels
             and (state.wait or 0) > patience.UNSURE
             and state.since - max(speech.started, speech.murmured) > STORY
-            and speech.expects.kind not in ("digits", "spelling", "consent")
+            and speech.expects.kind not in ("value", "consent")
             and not patience.is_dictating(speech.text, speech.expects, self.lexicon)
         )
 
@@ -355,6 +358,7 @@ class Floor:
         if speaking.answers and speaking.goes_on_in(speech) and not self.lexicon.is_stop(text):
             first = speaking.answers
             speech.earlier, speech.started, speech.expects = first.text, first.started, first.expects
+            speech.hesitated = True
             return [do.Withdraw(speaking.reply), do.OpenTurn()]
         if state.playout == "finished":
             return [do.OpenTurn()]

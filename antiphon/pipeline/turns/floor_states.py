@@ -9,6 +9,7 @@ from antiphon.pipeline.turns.patience import Expectation
 from antiphon.reasoning.history import Turn
 
 MERGE_WITHIN = 0.5  # a voice this soon after the reply began is the same turn going on
+LONGEST_PAUSE = 2.5  # so is one this soon after the turn's last sound, unless it answers a question
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Speech:
     earlier: str = ""
     words: str = ""
     drafts: int = 0
+    hesitated: bool = False
+    paused_at: float = -math.inf  # its last sound, once it has been answered
     murmured: float = -math.inf
 
     @property
@@ -87,7 +90,11 @@ class Speaking:
 
     def goes_on_in(self, speech: Speech) -> bool:
         """Whether that speech is more of the turn that this answers."""
-        return self.answers is not None and speech.started < self.audible_at + MERGE_WITHIN
+        if self.answers is None:
+            return False
+        asked = self.ending is not None and self.ending.expects.kind != "nothing"
+        paused = speech.started < self.answers.paused_at + LONGEST_PAUSE and not asked
+        return paused or speech.started < self.audible_at + MERGE_WITHIN
 
 
 @dataclass

@@ -6,78 +6,113 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
+import numpy as np
+
 from antiphon.language.digits import trailing_digits
 from antiphon.language.lexicon import Lexicon, split_words
 from antiphon.language.sentences import sentences
+from antiphon.language.values.asking import NUMBER, format_named
+from antiphon.language.values.formats import Format
 from antiphon.models.turn.scorers import logit, sigmoid
 
 SHORT = 0.2
 UNSURE = 0.7
-LONG = 1.45  # a hesitation lasts up to about 1.2 s, and the voice takes a moment to be noticed
+STORY = 1.05  # between the sentences of an answer to "How can I help?"; five in six pauses are shorter
+SPELLING = 1.3
+LONG = 1.45
+UNFINISHED = 2.3  # all but three pauses in a hundred are shorter
 DICTATION = 1.9
 CONSENT = 1.0
 FADED_DB = 10
+LONG_TURN = 6.0  # seconds, after which any turn is taken for a story
 
 
 @dataclass(frozen=True)
 class Expectation:
     """What the agent's last words asked for."""
 
-    kind: Literal["nothing", "anything", "yes_or_no", "digits", "spelling", "consent"] = "nothing"
-    digits: int | None = None
+    kind: Literal["nothing", "anything", "story", "yes_or_no", "value", "consent"] = "nothing"
+    format: Format | None = None  # of the value
+    begun: str = ""  # its characters from earlier turns
 
 
 def expectation_after(said: str, lexicon: Lexicon) -> Expectation:
     last = sentences(said.strip())[-2:]
-    questions = [sentence for sentence in last if sentence.endswith("?")]
+    questions = [sentence for sentence in last if sentence.strip().endswith("?")]
     words = split_words("".join(questions[-1:] or last[-1:]))
-    if lexicon.asks_spelling.within(words):
-        return Expectation("spelling")
-    for index, word in enumerate(words):
-        if lexicon.digit_nouns.start(words[index + 1 :]):
-            count = int(word) if word.isdecimal() else lexicon.number_words.get(word)
-            return Expectation("digits", count)
-    if lexicon.asks_phone_number.within(words):
-        return Expectation("digits", lexicon.phone_digits)
+    asks = questions or lexicon.asks_for.within(words)
+    if asks and (format := format_named(words, lexicon)):
+        return Expectation("value", format)
+    if asks and lexicon.asks_story.within(words):
+        return Expectation("story")
     if not questions:
         return Expectation()
-    if lexicon.asks_number.within(words):
-        return Expectation("digits")
     return Expectation("anything" if lexicon.open_questions.within(words) else "yes_or_no")
 
 
-def is_dictating(text: str, expects: Expectation, lexicon: Lexicon) -> bool:
+def _being_dictated(text: str, expects: Expectation, lexicon: Lexicon) -> list[Format]:
+    """What the text may end in the middle of: what was asked for, or else what it names or looks like."""
     words = split_words(text)
-    if expects.kind == "spelling":
-        return not lexicon.is_no(text)
+    if (asked := expects.format) and asked.is_under_way(text, lexicon):
+        return [asked]
     if len(words) >= 3 and all(len(word) == 1 and word.isalpha() for word in words[-3:]):
-        return True
-    return trailing_digits(text, lexicon) >= (1 if expects.kind == "digits" else 3)
+        return [Format("spelling")]
+    if trailing_digits(text, lexicon) < 3:
+        return []
+    if (named := format_named(words, lexicon)) and named.is_under_way(text, lexicon):
+        return [named] if named != NUMBER else [Format("phone"), Format("card")]
+    is_date_or_amount = re.search(r"(?:(?:[^\W\d]|\d/|\b\d\d?,) ?(?:19|20)\d\d|\d,\d00|/\d\d)\W*$", text)
+    return [] if is_date_or_amount else [Format("phone"), Format("card")]
 
 
-def ends_on_filler(text: str, lexicon: Lexicon) -> bool:
-    return lexicon.fillers.end(split_words(text))
+def is_dictating(text: str, expects: Expectation, lexicon: Lexicon) -> bool:
+    return bool(_being_dictated(text, expects, lexicon))
+
+
+def _wait_in_dictation(text: str, format: Format, begun: str, lexicon: Lexicon) -> float:
+    if format.kind in ("name", "spelling"):
+        return SPELLING
+    progress = format.progress(format.joined(begun, text, lexicon), lexicon)
+    if progress == "enough" and format != NUMBER:
+        return UNSURE
+    return SHORT if progress == "whole" else SPELLING if progress == "wrong" else DICTATION
 
 
 def plain_wait(text: str, expects: Expectation, lexicon: Lexicon) -> float | None:
     """The wait where no model is needed to tell, else None."""
-    if is_dictating(text, expects, lexicon):
-        enough = expects.digits or lexicon.phone_digits
-        return SHORT if trailing_digits(text, lexicon) >= enough else DICTATION
     if lexicon.is_yes(text) or lexicon.is_no(text):
         if expects.kind == "consent":
             return CONSENT
         if expects.kind == "yes_or_no":
             return SHORT
-    if ends_on_filler(text, lexicon) or lexicon.dangling.end(split_words(text)):
-        return LONG
-    if expects.kind == "digits" and re.search(r"\d", text):
-        return DICTATION  # a digit that ASR took for a word must not end the number
+    words = split_words(text)
+    if lexicon.fillers.end(words):
+        return UNFINISHED
+    if waits := [
+        _wait_in_dictation(text, format, expects.begun * (format == expects.format), lexicon)
+        for format in _being_dictated(text, expects, lexicon)
+    ]:
+        return SHORT if SHORT in waits else max(waits) if len(waits) > 1 else waits[0]
+    if lexicon.dangling.end(words):
+        return UNFINISHED
+    if (asked := expects.format) and asked.kind != "name" and not lexicon.is_no(text):
+        if any(
+            asked.progress(asked.characters_of(v, lexicon), lexicon) == "whole"
+            for v in asked.values_in(text, lexicon)
+        ):
+            return None
+        if asked.kind in ("spelling", "email") or re.search(r"\d", text):
+            return DICTATION  # a character that ASR took for a word must not end the value
     return None
 
 
 def judged_wait(
-    text: str, finished: float, fade_db: float, expects: Expectation, pauses: Sequence[float]
+    text: str,
+    finished: float,
+    fade_db: float,
+    expects: Expectation,
+    pauses: Sequence[float],
+    rambles: bool = False,
 ) -> float:
     """The wait for a turn scorer's opinion, given the pauses that this caller has made in mid-turn."""
     odds = min(logit(finished), 3)
@@ -89,10 +124,11 @@ def judged_wait(
         odds -= 3
     elif not text.endswith((".", "?", "!", "。", "？")):
         odds -= 1.5
-    if expects.kind != "nothing":
+    if expects.kind not in ("nothing", "story"):
         odds += 1  # an answer is often a fragment
-    chance = sigmoid(odds)
-    if chance < 0.5:
-        return min(LONG, UNSURE + (LONG - UNSURE) * (0.5 - chance) / 0.2)
-    wait = max(SHORT, UNSURE - (UNSURE - SHORT) * (chance - 0.5) / 0.4)
-    return max(wait, min(median(pauses), 1.0) + 0.1) if len(pauses) >= 2 else wait
+    wait = float(
+        np.interp(sigmoid(odds), [0.02, 0.1, 0.3, 0.5, 0.9], [UNFINISHED, LONG, LONG, UNSURE, SHORT])
+    )
+    if expects.kind == "story" or rambles:
+        wait = max(wait, STORY)
+    return max(wait, min(median(pauses), LONG) + 0.1) if len(pauses) >= 2 else wait

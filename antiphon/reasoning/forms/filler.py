@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any
 
 from antiphon.language.days import Calendar
+from antiphon.language.values.formats import Value
 from antiphon.models.llm.completion import complete
 from antiphon.models.protocols import LanguageModel, Request, ToolSpec, abilities_of
 from antiphon.reasoning.forms import notation, prompt
+from antiphon.reasoning.forms.dictated import value_meant
 from antiphon.reasoning.forms.sources import Sieve, Sources
 from antiphon.reasoning.grounding import was_said
 from antiphon.reasoning.history import Item
@@ -49,6 +51,7 @@ class Filler:
     ) -> None:
         self.forms: dict[str, list[Form]] = {}  # by the item that each was written after
         self.carried: dict[str, Form] = {}  # the latest with a value for each field, since the last write
+        self.corrections: dict[str, Value] = {}  # each dictated value, and what it has since become
         self._model, self._specs, self._base, self._calendar = model, specs, base, calendar
         self._cache = abilities_of(model).cache
         self._forgotten = 0
@@ -115,7 +118,16 @@ class Filler:
         sieve = Sieve(spec, sources, earlier, partial(self._odds_accepted, asked))
         required, values = notation.required_of(spec.parameters, spec.parameters), dict[str, Any]()
         for name, schema in notation.fields_of(spec).items():
-            value = await sieve.kept(written.get(name), name, schema, required=name in required)
+            format = spec.formats.get(name)
+            value: Any = None
+            if format and written.get(name) is not None:
+                given = str(written[name]), format, sources.texts, self.corrections, self._calendar().lexicon
+                value = await asyncio.to_thread(value_meant, *given)
+            if value is None and (not format or format.kind == "name"):
+                value = await sieve.kept(written.get(name), name, schema, required=name in required)
+            if value is None and name in required and name not in self.carried:
+                value = await sieve.overlooked_day(name, schema)
+                written |= {name: value} if value else {}
             # With one place or day said, it fills both "from" and "to" with it.
             twins = [other for other in values if isinstance(value, str) and values[other] == value]
             if twins and (name, value) not in earlier:
@@ -125,6 +137,9 @@ class Filler:
                 value = value if said_again else None
             if value is None and written.get(name) is None and name in required and name in self.carried:
                 value, written[name] = self.carried[name].values[name], self.carried[name].written[name]
+                value = self.corrections.get(value, value) if format else value
+            if format and value is not None:
+                written[name] = value
             values |= {} if value is None else {name: value}
         return Form(spec, values, written)
 

@@ -61,6 +61,8 @@ class FormReasoner(ToolReasoner):
     async def _take(self, turn: Entry) -> None:
         work, words = self._work, turn.notice.content
         talker_asked = bool(turn.overheard and turn.overheard.words.endswith("?"))
+        if await self._take_dictation(turn):
+            return None
         if forms := await self._wishes.of(turn, self._goal):
             self._muted = talker_asked and all(form.missing for form in forms)
             return await self._pursue(forms, 0 if self._muted else MOST_STEPS)
@@ -68,7 +70,7 @@ class FormReasoner(ToolReasoner):
         self._last_resort = "" if work.consent.question else self._last_resort  # that will be asked again
         if turn.refuses:
             self._goal = None
-            await self._say(work.lines["declined"])
+            await self._say(work.dictation.after_refusal(turn.refuses))
         elif asks and not turn.overheard:
             await self._pass_on(self._wording.answer(words, self.instructions))
         elif not (turn.overheard or self._goal or work.consent.question):  # left to reply, it would invent
@@ -76,6 +78,26 @@ class FormReasoner(ToolReasoner):
         if (asks or not turn.overheard) and not (work.consent.question or talker_asked):
             self._muted = False
             await self._ask()  # the task goes on
+
+    async def _take_dictation(self, turn: Entry) -> bool:
+        """Whether the turn was only the value that was asked for, which needs no model."""
+        work, goal, words = self._work, self._goal, turn.notice.content
+        awaited, value, work.dictation.awaited = work.dictation.awaited, work.dictation.take(), None
+        if not (awaited and goal and awaited.name in goal.missing):
+            return False
+        if value:
+            work.dictation.replace(value, value)
+        if not awaited.format.is_all_of(words, work.lexicon):
+            return False
+        self._muted = False
+        if not value:
+            await self._ask({awaited.name: work.lines["not_valid"]})
+            return True
+        given = {awaited.name: value}
+        form = Form(goal.spec, goal.values | given, goal.written | given)
+        self._wishes.filler.keep(turn.item_id, [form])
+        await self._pursue([form], MOST_STEPS)
+        return True
 
     async def _pursue(self, forms: list[Form], steps: int) -> None:
         work, ready = self._work, [form for form in forms if not form.missing]
@@ -92,6 +114,8 @@ class FormReasoner(ToolReasoner):
             elif (task := outcome.task) and task.finished.is_set():
                 self._record(task)
                 news.append(work.entry_for(task, task.message))
+            elif task and task.status == "awaiting_consent":
+                self._awaited += [task] * (not task.is_write)
             elif task and task.status == "running":
                 self._awaited += [task] * (not task.tool.background)
                 if task.tool.background or task not in self._started:

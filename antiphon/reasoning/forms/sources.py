@@ -44,6 +44,7 @@ class Sources:
     mentioned: dict[str, dict[str, str]]  # days and times: each way of writing one, and what it means
     own_times: set[str]
     language: str
+    texts: list[str]  # results, then what was said, up to the caller's last turn
 
     @classmethod
     def of(cls, items: Sequence[Item], calendar: Calendar) -> "Sources":
@@ -66,8 +67,9 @@ class Sources:
             counted.append(text)
         own_times = {time for text in caller for time in times_in(text, language).values()}
         settled = [*single, *(text for index, text in results.items() if index < last)]
+        said_in = [*results.values(), *agent[-1:], *caller]
         texts = ("\n".join(part) for part in (caller, caller[-1:], counted, agent, results.values(), settled))
-        return cls(*texts, {"date": days, "time": times}, own_times, language)  # type: ignore[call-arg,arg-type]
+        return cls(*texts, {"date": days, "time": times}, own_times, language, said_in)  # type: ignore[call-arg,arg-type]
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,21 @@ class Sieve:
             given = {key: part for key, part in named.items() if part is not None}
             return given if given.keys() - QUANTITIES else None
         return None if value is None else await self._single(value, name, shapes, required)
+
+    async def overlooked_day(self, name: str, schema: Schema) -> str | None:
+        """The model often leaves out a day that is named in passing, as in "call off Saturday"."""
+        days = {words for words in self.sources.mentioned["date"].values() if words in self.sources.latest}
+        fields = notation.fields_of(self.spec).values()
+        dates = [
+            f for f in fields if "date" in map(notation.kind_of, notation.shapes(f, self.spec.parameters))
+        ]
+        if (
+            len(days) == 1
+            and dates == [schema]
+            and await self.odds_accepted(name, day := days.pop()) > UNSURE
+        ):
+            return day
+        return None
 
     async def _single(self, value: Any, name: str, shapes: list[Schema], required: bool) -> Any:
         sources, kinds = self.sources, {notation.kind_of(shape) for shape in shapes}

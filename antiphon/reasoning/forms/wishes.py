@@ -51,6 +51,7 @@ class Wishes:
         self._work, self._outcomes, self._judge = work, outcomes, Judge(model, work.call.id)
         self._specs = [tool.spec for tool in work.tools]
         self.filler = Filler(model, self._specs, Request((), "reasoner", work.call.id), lambda: work.calendar)
+        self.filler.corrections = work.dictation.known
 
     def openings(self) -> list[Request]:
         return [self.filler.request([]), WANTS.request(), ONCE_MORE.request()] if self._specs else []

@@ -83,6 +83,9 @@ class Wording:
             question += (
                 f" {listed([str(choice).replace('_', ' ') for choice in choices], self._lines['either'])}?"
             )
+        if format := form.spec.formats.get(name):
+            self._work.dictation.failures[name] = max(self._work.dictation.failures[name], count)
+            question = self._work.dictation.ask(name, format, question)
         reason = without_markers(problem.removeprefix("Value error, ")).rstrip(".")[:200]
         return f"{self._lines['invalid'].format(reason=reason)} {question}" if reason else question
 

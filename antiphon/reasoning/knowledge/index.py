@@ -9,6 +9,7 @@ import numpy as np
 from antiphon.language.lexicon import split_words
 from antiphon.models.protocols import Embedder
 from antiphon.reasoning.knowledge.passages import Passage, Sources, read_passages
+from antiphon.reasoning.vocabulary import terms_in
 
 MOST_FOUND, MOST_CHARACTERS = 4, 640
 WORDS_WEIGHT, SURE_BM25 = 0.2, 6.0  # what a match of words can add to the cosine, and from which score
@@ -19,6 +20,7 @@ MOST_WORDS = 64
 class Index:
     def __init__(self, passages: list[Passage], embedder: Embedder) -> None:
         self._passages, self._embedder = passages, embedder
+        self.terms = terms_in(passage.text for passage in passages)
         self._vectors = np.zeros((0, 0), np.float32)
         self._lock = asyncio.Lock()
         self._words = sqlite3.connect(":memory:", check_same_thread=False)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from antiphon import events
 from antiphon.language.lexicon import load_lexicon
+from antiphon.language.values.formats import Format
 from antiphon.pipeline.turns import floor_actions as do
 from antiphon.pipeline.turns import patience
 from antiphon.pipeline.turns.floor import Floor
@@ -17,7 +18,12 @@ from antiphon.settings import Settings
 
 ENGLISH = load_lexicon("en")
 TEXTS = ["", "Okay.", "Stop.", "Yes.", "I'd like a", "4 1 5", "One large coffee please.", "Bye."]
-EXPECTATIONS = [Expectation(kind) for kind in ("nothing", "yes_or_no", "digits", "consent")]
+EXPECTATIONS = [
+    *map(Expectation, ("nothing", "yes_or_no", "story", "consent")),
+    Expectation("value", Format("phone")),
+]
+SIX_DIGITS, ZIP = Expectation("value", Format("code", r"\d{6}")), Expectation("value", Format("postal_code"))
+SPELLING, EMAIL = Expectation("value", Format("spelling")), Expectation("value", Format("email"))
 SETTINGS = [Settings(), Settings(backchannels=True), Settings(drafts=0, fixed_silence=0.6)]
 
 
@@ -99,10 +105,15 @@ def test_no_order_of_events_breaks_the_floor(chance, language, chosen):
         ("We open at nine.", Expectation()),
         ("Great. Would you like milk?", Expectation("yes_or_no")),
         ("Which day suits you?", Expectation("anything")),
-        ("What's your phone number?", Expectation("digits", 10)),
-        ("Please read me the six-digit code.", Expectation("digits", 6)),
-        ("What is your order number?", Expectation("digits")),
-        ("Could you spell that?", Expectation("spelling")),
+        ("What's your phone number?", Expectation("value", Format("phone"))),
+        ("Please read me the six-digit code.", SIX_DIGITS),
+        ("What is your order number?", Expectation("value", Format("code"))),
+        ("Could you spell that?", SPELLING),
+        ("And your zip code?", ZIP),
+        ("What's your e-mail address?", EMAIL),
+        ("What is the number of people?", Expectation("anything")),
+        ("I'll send it to your email.", Expectation()),
+        ("Hello. How can I help?", Expectation("story")),
     ],
 )
 def test_what_a_reply_asks_for(said, expected):
@@ -114,10 +125,23 @@ def test_what_a_reply_asks_for(said, expected):
     [
         ("No.", Expectation("yes_or_no"), patience.SHORT),
         ("Yes.", Expectation("consent"), patience.CONSENT),
-        ("A latte with.", Expectation(), patience.LONG),
-        ("It's 415.", Expectation("digits", 6), patience.DICTATION),
-        ("four one five, double two nine", Expectation("digits", 6), patience.SHORT),
-        ("J, O, N.", Expectation(), patience.DICTATION),
+        ("A latte with.", Expectation(), patience.UNFINISHED),
+        ("It's 415.", SIX_DIGITS, patience.DICTATION),
+        ("four one five, double two nine", SIX_DIGITS, patience.SHORT),
+        ("J, O, N.", Expectation(), patience.SPELLING),
+        ("15217.", ZIP, patience.SHORT),
+        ("152.", ZIP, patience.DICTATION),
+        ("17", Expectation("value", Format("postal_code"), "152"), patience.SHORT),
+        ("Why do you need it?", ZIP, None),
+        ("My zip code is 15217.", Expectation(), patience.SHORT),
+        ("4111 1111 1111 1111", Expectation(), patience.SHORT),
+        ("4111 1111 1111", Expectation(), patience.DICTATION),
+        ("Call me on 412 268", Expectation(), patience.DICTATION),
+        ("412 268 3027", Expectation(), patience.SHORT),
+        ("June 12, 1984.", Expectation(), None),
+        ("22,000.", Expectation(), None),
+        ("ann dot lee", EMAIL, patience.DICTATION),
+        ("ann dot lee at gmail dot com", EMAIL, patience.SHORT),
         ("At 10:30.", Expectation(), None),
         ("A large latte.", Expectation(), None),
     ],
@@ -130,6 +154,6 @@ def test_the_wait_follows_the_scorer_and_the_callers_pauses_but_not_a_full_stop(
     def wait(finished, pauses=(), fade_db=20):
         return patience.judged_wait("A large one.", finished, fade_db, Expectation(), pauses)
 
-    assert wait(0.99) == patience.SHORT < wait(0.5) < wait(0.01) == patience.LONG
+    assert wait(0.99) == patience.SHORT < wait(0.5) < wait(0.01) == patience.UNFINISHED
     assert wait(0.99, [0.7, 0.8]) > 0.8
-    assert wait(0.99, fade_db=2) == patience.LONG
+    assert wait(0.99, fade_db=2) >= patience.LONG

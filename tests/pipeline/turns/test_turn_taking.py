@@ -27,7 +27,7 @@ async def test_a_hesitation_is_waited_out():
         last_sound = await caller.say("Thursday.")
         await caller.hear_reply()
     assert caller.turns == ["I'd like, um Thursday."]
-    assert 0 < caller.first_sound() - last_sound < 0.5
+    assert 1 < caller.first_sound() - last_sound < 1.2  # who has paused once may pause again
     assert heard_kinds(caller) == ["hesitation"]
 
 

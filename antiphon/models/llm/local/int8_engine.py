@@ -153,6 +153,8 @@ class Int8Engine:
         return self._drafter.draft(_role(order), tokens, begun, guess) if self._shortcuts else []
 
     def _compile(self, grammar: str) -> llguidance.LLMatcher:
+        # llguidance lexes a rule as a whole, but the root byte by byte, which overflows its parser.
+        grammar = "root ::= whole-answer\n" + grammar.replace("root ::=", "whole-answer ::=", 1)
         matcher = llguidance.LLMatcher(
             self._prompts.for_grammars, llguidance.grammar_from("gbnf", grammar), log_level=0
         )
@@ -168,5 +170,7 @@ def _role(order: Order) -> int:
 def _choose(logits: Floats, matcher: llguidance.LLMatcher | None) -> int:
     if matcher:
         allowed = np.unpackbits(np.frombuffer(matcher.compute_bitmask(), np.uint8), bitorder="little")
+        if matcher.is_error():  # it would allow only the end
+            raise ValueError(f"The grammar failed: {matcher.get_error()}")
         logits = np.where(allowed[: len(logits)], logits, -np.inf)
     return int(logits.argmax())

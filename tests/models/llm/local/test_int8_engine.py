@@ -184,6 +184,12 @@ def test_a_spelt_control_token_stays_text(folder):
     assert forged.count(prompts.ends[0]) == plain.count(prompts.ends[0]) == 2
 
 
+def test_a_grammar_of_single_characters_is_followed_to_its_end(folder):
+    sentence = r'root ::= "say: " ([^\n.?!] | "Dr." | "Mr." | "Ms." | "St.")+ [.?!] | "§"'
+    [said] = Counted(folder).run(asking("Say hello.", grammar=sentence, max_tokens=60))
+    assert said.startswith("say: ") and said.endswith((".", "?", "!"))
+
+
 def test_a_bad_grammar_fails_its_own_order_alone(folder):
     bad, good = Counted(folder).run(asking("Hi", grammar="root ::= nothing"), asking("Hi", sequence="b/"))
     assert "nothing" in bad and good

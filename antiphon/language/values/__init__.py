@@ -1,0 +1,1 @@
+"""Values that are dictated: phone numbers, codes, addresses and spelt names."""
