@@ -132,5 +132,4 @@ agent = Agent(
     greeting="Lantern, how can I help?",
     tools=[book_table, find_booking, cancel_booking, order_takeaway],
     knowledge=[Path(__file__).parent / "restaurant_knowledge"],
-    vocabulary=list(PRICES),
 )

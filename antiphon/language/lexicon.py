@@ -84,7 +84,7 @@ class Lexicon:
     asks_card: Phrases = field(default_factory=Phrases)
     asks_email: Phrases = field(default_factory=Phrases)
     asks_story: Phrases = field(default_factory=Phrases)
-    asks_count: Phrases = field(default_factory=Phrases)
+    asks_no_value: Phrases = field(default_factory=Phrases)
     asks_for: Phrases = field(default_factory=Phrases)
     asks_number: Phrases = field(default_factory=Phrases)
     asks_spelling: Phrases = field(default_factory=Phrases)

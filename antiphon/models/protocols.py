@@ -2,15 +2,17 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from antiphon.audio.samples import Audio
 from antiphon.errors import AntiphonError
-from antiphon.language.values.formats import Format
 from antiphon.voice.think_tags import Thinking
+
+if TYPE_CHECKING:  # each model's process imports this module, and has no use for it
+    from antiphon.language.values.formats import Format
 
 
 class ModelError(AntiphonError):
@@ -31,7 +33,7 @@ class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]  # a JSON schema
-    formats: Mapping[str, Format] = field(default_factory=dict)  # of the parameters that are dictated
+    formats: Mapping[str, "Format"] = field(default_factory=dict)  # of the parameters that are dictated
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ NAME, ORDER, ANY = Format("name"), Format("code", r"[A-Z]{2}-\d{4}"), Format("co
         (ORDER, "q-x-4-4-7-1", "QX-4471"),
         (ORDER, "A-0-1-2-3-4", "AO-1234"),
         (ORDER, "It is A B 1 2 3 4", "AB-1234"),
+        (ORDER, "O as an ocean, T is in table, 1 2 3 4", "OT-1234"),
+        (ORDER, "F for four, 1 2 3 4", None),
         (ORDER, "TO9541", "TO-9541"),
         (EMAIL, "a as in apple, and as in Nancy, n, a at yahoo dot com", "anna@yahoo.com"),
         (ANY, "seven K, double you, two", "7KW2"),

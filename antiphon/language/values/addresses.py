@@ -6,20 +6,8 @@ from itertools import pairwise
 from antiphon.language.values.words import MARKS, Word
 
 # These are read back as words. Any other domain is spelt.
-WELL_KNOWN = (
-    "gmail",
-    "yahoo",
-    "hotmail",
-    "outlook",
-    "icloud",
-    "aol",
-    "proton",
-    "com",
-    "org",
-    "net",
-    "gov",
-    "co",
-)
+PROVIDERS = ("gmail", "yahoo", "hotmail", "outlook", "icloud", "aol", "proton")
+WELL_KNOWN = (*PROVIDERS, "com", "org", "net", "gov", "co")
 
 
 def address_in(words: list[Word]) -> str:
@@ -30,6 +18,14 @@ def address_in(words: list[Word]) -> str:
     if at == len(words):
         return name
     return f"{name}@{_written(_domain(words[at + 1 :]))}"
+
+
+def is_part_of_address(words: list[Word]) -> bool:
+    """An "at" alone is too common a word to tell by."""
+    is_spelt = len(words) > 1 and all(word.characters for word in words if word.text != "-")
+    at_a_provider = any(_mark(at) == "@" and name.text.lower() in PROVIDERS for at, name in pairwise(words))
+    marks = [_mark(word) for word in words]
+    return is_spelt or at_a_provider or "." in marks or "_" in marks or marks[-1:] == ["@"]
 
 
 def _domain(words: list[Word]) -> list[Word]:

@@ -1,13 +1,16 @@
 """Which value a sentence is about."""
 
 from antiphon.language.lexicon import Lexicon
-from antiphon.language.values.formats import Format, Style
+from antiphon.language.values import Style
+from antiphon.language.values.formats import Format
 from antiphon.language.values.words import runs_in, words_in
 
 NUMBER = Format("code")  # of no known length
 
 
 def format_named(words: list[str], lexicon: Lexicon) -> Format | None:
+    if lexicon.asks_no_value.within(words):
+        return None
     if lexicon.asks_email.within(words):
         return Format("email")
     if lexicon.asks_spelling.within(words):
@@ -20,7 +23,6 @@ def format_named(words: list[str], lexicon: Lexicon) -> Format | None:
         (lexicon.asks_phone_number, Format("phone")),
         (lexicon.asks_postal_code, Format("postal_code")),
         (lexicon.asks_card, Format("card")),
-        (lexicon.asks_count, None),
         (lexicon.asks_number, NUMBER),
     ):
         if phrases.within(words):

@@ -9,16 +9,16 @@ from typing import Literal
 
 import phonenumbers
 import regex
+from email_validator import validate_email
 
 from antiphon.language.cards import passes_luhn
 from antiphon.language.lexicon import Lexicon
-from antiphon.language.values.addresses import WELL_KNOWN, address_in
+from antiphon.language.values import Style
+from antiphon.language.values.addresses import WELL_KNOWN, address_in, is_part_of_address
 from antiphon.language.values.words import MARKS, runs_in, words_in
 
 # "enough": it would do, though more could follow.
 Progress = Literal["begun", "enough", "whole", "wrong"]
-# A "number" has come unasked, and may be an amount, which is not to be written digit by digit.
-Style = Literal["", "number", "digits", "letters", "mixed", "email"]
 LONGEST = 254
 POSTAL_CODES = {
     "US": r"\d{5}(-\d{4})?",
@@ -32,7 +32,7 @@ POSTAL_CODES = {
     **dict.fromkeys(("AT", "AU", "BE", "CH", "DK", "NO", "NZ", "ZA"), r"\d{4}"),
 }
 ANY_CODE = r"[A-Z\d]{2,40}"
-_CARD = r"3[47]\d{13}|3[0689]\d{12}|(?:3[1235]|[24-6]\d)\d{14}"
+_CARD = r"3[47]\d{13}|3[0689]\d{12}|(?:3[1235]|[24-6]\d)\d{14}|62\d{17}"
 _ALIKE = dict(zip("O0I1A8", "0O1I8A", strict=True))
 _SEPARATORS = "- /."
 
@@ -82,13 +82,12 @@ class Format:
         """The characters so far, with those of one more turn. The caller may have started again."""
         if not (pieces := self.pieces_in(text, lexicon)):
             return begun
-        piece = (
-            next(iter(self.values_in(text, lexicon)[-1:]), None) if self.style(lexicon) else "".join(pieces)
-        )
-        if piece and not (begun and self.kind == "email"):
-            return self.characters_of(piece, lexicon)
-        piece = pieces[-1]
-        if piece.startswith(begun) or (self.kind == "email" and "@" in begun and "@" in piece):
+        if not self.style(lexicon):
+            return "".join(pieces)
+        piece, is_email = pieces[-1], self.kind == "email"
+        if (values := self.values_in(text, lexicon)) and not (begun and is_email):
+            return self.characters_of(values[-1], lexicon)
+        if (piece.startswith(begun) and piece != begun) or ("@" in begun and "@" in piece):
             return piece
         if self.lacks_area_code(begun, lexicon) and self.lacks_area_code(piece, lexicon):
             return piece
@@ -98,8 +97,7 @@ class Format:
         """Whether the text ends in the dictation of such a value."""
         words = words_in(text, lexicon.language)
         if self.kind == "email":
-            is_spelt = len(words) > 1 and all(word.characters for word in words if word.text != "-")
-            return is_spelt or any(word.sign in (".", "_", "@") or word.text in ".@" for word in words)
+            return is_part_of_address(words)
         runs = [run for run in runs_in(words) if run.ends_it]
         return bool(runs and self.pieces_in(" ".join(runs[0].characters), lexicon))
 
@@ -134,8 +132,6 @@ class Format:
             number = _phone(characters, lexicon, phonenumbers.ValidationResult.IS_POSSIBLE)
             return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164) if number else None
         if self.kind == "email":
-            from email_validator import validate_email  # slow to import
-
             with suppress(ValueError):
                 return validate_email(characters, check_deliverability=False).normalized
             return None
@@ -148,7 +144,7 @@ class Format:
         if pattern := self._pattern(lexicon):
             text = _fitted(characters, pattern)
             following = string.digits + string.ascii_uppercase
-            may_grow = text is not None and any(_fitted(characters + more, pattern) for more in following)
+            may_grow = text is not None and any(_fitted(more, pattern, text) for more in following)
             may_grow &= not (value and self.kind == "postal_code" and pattern != ANY_CODE)
         elif self.kind == "phone":
             if self.lacks_area_code(characters, lexicon):
@@ -196,9 +192,9 @@ def _spelt(characters: str) -> str:
     return ("-" if characters.isalpha() else " ").join(characters.upper())
 
 
-def _fitted(characters: str, pattern: str) -> str | None:
+def _fitted(characters: str, pattern: str, begun: str = "") -> str | None:
     """With the case, the separators and the O or 0 that the pattern wants. None if it cannot begin so."""
-    ways = [""]
+    ways = [begun]
     for said in re.sub(r"[\W_]", "", characters).upper():
         options = [*dict.fromkeys([said, said.lower()])]
         options += [separator + option for separator in _SEPARATORS for option in options]

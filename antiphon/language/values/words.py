@@ -72,8 +72,8 @@ def words_in(text: str, language: str) -> list[Word]:
         elif last.sign in _REPEATS and word.characters:
             characters = word.characters[0] * _REPEATS[last.sign] + word.characters[1:]
             words[-1] = Word("sure", characters, characters)
-        elif _explains(second_last, last, word):
-            words[-2:] = [Word("sure", initial := word.text[0].upper(), initial)]
+        elif count := _explained(words, word):
+            words[-count:] = [Word("sure", initial := word.text[0].upper(), initial)]
         else:
             words.append(word)
     return words
@@ -86,13 +86,20 @@ def _added(round_number: Word, digits: str) -> str:
     return said[: -len(digits)] + digits if said.endswith("0" * len(digits)) else ""
 
 
-def _explains(letter: Word, link: Word, word: Word) -> bool:
-    """The word is trusted over the letter, which is the part that gets misheard."""
-    if not (letter.text and len(word.text) > 1 and word.text[0].isalpha()):
-        return False
-    # "B for boy" could also be "B 4".
-    may_link = link.sign == "like" or (link.sign == "alike" and link.characters == "4")
-    return link.sign == "as_in" or (may_link and word.text[0].upper() == letter.characters)
+def _explained(before: list[Word], word: Word) -> int:
+    """How many words this one stands for, as "boy" does for "B as in"."""
+    if len(before) < 2 or len(word.text) < 3 or not word.text[0].isalpha():
+        return 0
+    if before[-1].sign == "as_in":  # the word is trusted over the letter, which is what gets misheard
+        return 2
+    for count in 2, 3:  # "B for boy", or ASR's "B is an boy"
+        letter, *link = [Word("", ""), *before][-count:]
+        is_letter = word.text[0].upper() in (letter.characters, letter.text.upper())
+        if is_letter and all(
+            len(w.text) <= 5 and w.sign not in ("sure", "number", "written", *MARKS) for w in link
+        ):
+            return count * (word.sign in ("", "alike") and not word.characters.isdecimal())
+    return 0
 
 
 class Run(NamedTuple):

@@ -11,8 +11,8 @@ import numpy as np
 
 from antiphon.audio.samples import LISTENING_RATE, Audio, silence
 from antiphon.language.lexicon import load_lexicon
+from antiphon.language.values import Style
 from antiphon.language.values.asking import style_of
-from antiphon.language.values.formats import Style
 from antiphon.models.asr.protocol import Hints, Recogniser, StreamingRecogniser
 from antiphon.models.protocols import ModelError
 from antiphon.settings import Settings

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from antiphon.audio.samples import Audio
-from antiphon.language.values.formats import Style
+from antiphon.language.values import Style
 
 
 @dataclass(frozen=True)

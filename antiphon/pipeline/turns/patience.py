@@ -11,7 +11,7 @@ import numpy as np
 from antiphon.language.digits import trailing_digits
 from antiphon.language.lexicon import Lexicon, split_words
 from antiphon.language.sentences import sentences
-from antiphon.language.values.asking import NUMBER, format_named
+from antiphon.language.values.asking import NUMBER, format_named, style_of
 from antiphon.language.values.formats import Format
 from antiphon.models.turn.scorers import logit, sigmoid
 
@@ -23,6 +23,7 @@ LONG = 1.45
 UNFINISHED = 2.3  # all but three pauses in a hundred are shorter
 DICTATION = 1.9
 CONSENT = 1.0
+WAITS = {0.02: UNFINISHED, 0.1: LONG, 0.3: LONG, 0.5: UNSURE, 0.9: SHORT}  # by the chance that it is whole
 FADED_DB = 10
 LONG_TURN = 6.0  # seconds, after which any turn is taken for a story
 
@@ -55,7 +56,7 @@ def _being_dictated(text: str, expects: Expectation, lexicon: Lexicon) -> list[F
     words = split_words(text)
     if (asked := expects.format) and asked.is_under_way(text, lexicon):
         return [asked]
-    if len(words) >= 3 and all(len(word) == 1 and word.isalpha() for word in words[-3:]):
+    if style_of(text, lexicon) == "letters":
         return [Format("spelling")]
     if trailing_digits(text, lexicon) < 3:
         return []
@@ -92,18 +93,16 @@ def plain_wait(text: str, expects: Expectation, lexicon: Lexicon) -> float | Non
         _wait_in_dictation(text, format, expects.begun * (format == expects.format), lexicon)
         for format in _being_dictated(text, expects, lexicon)
     ]:
-        return SHORT if SHORT in waits else max(waits) if len(waits) > 1 else waits[0]
+        return SHORT if SHORT in waits else max(waits)
     if lexicon.dangling.end(words):
         return UNFINISHED
-    if (asked := expects.format) and asked.kind != "name" and not lexicon.is_no(text):
-        if any(
-            asked.progress(asked.characters_of(v, lexicon), lexicon) == "whole"
-            for v in asked.values_in(text, lexicon)
-        ):
-            return None
-        if asked.kind in ("spelling", "email") or re.search(r"\d", text):
-            return DICTATION  # a character that ASR took for a word must not end the value
-    return None
+    if not (asked := expects.format) or asked.kind == "name" or lexicon.is_no(text) or text.endswith("?"):
+        return None
+    has_it = asked != NUMBER and asked.kind != "spelling" and asked.values_in(text, lexicon)
+    # A character that ASR took for a word must not end the value.
+    return (
+        DICTATION if not has_it and (asked.kind in ("spelling", "email") or re.search(r"\d", text)) else None
+    )
 
 
 def judged_wait(
@@ -126,9 +125,7 @@ def judged_wait(
         odds -= 1.5
     if expects.kind not in ("nothing", "story"):
         odds += 1  # an answer is often a fragment
-    wait = float(
-        np.interp(sigmoid(odds), [0.02, 0.1, 0.3, 0.5, 0.9], [UNFINISHED, LONG, LONG, UNSURE, SHORT])
-    )
+    wait = float(np.interp(sigmoid(odds), [*WAITS], [*WAITS.values()]))
     if expects.kind == "story" or rambles:
         wait = max(wait, STORY)
     return max(wait, min(median(pauses), LONG) + 0.1) if len(pauses) >= 2 else wait

@@ -112,6 +112,7 @@ def test_no_order_of_events_breaks_the_floor(chance, language, chosen):
         ("And your zip code?", ZIP),
         ("What's your e-mail address?", EMAIL),
         ("What is the number of people?", Expectation("anything")),
+        ("Shall I send it to your email?", Expectation("yes_or_no")),
         ("I'll send it to your email.", Expectation()),
         ("Hello. How can I help?", Expectation("story")),
     ],
