@@ -13,6 +13,7 @@ from antiphon.reasoning.tasks import Task, Tasks
 from antiphon.reasoning.tools import Arguments, words_of
 
 FAILURES_BEFORE_HELP = 2
+MOST_PARTS = 6  # turns for one value
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,14 @@ class Dictation:
         """The awaited value's characters over all its turns. `latest` is one that is not in the history."""
         if not (awaited := self.awaited):
             return ""
-        items = (i for i in self._history.all if i.author == "caller" and i.id not in awaited.earlier)
         characters = ""
-        for text in [*(item.text for item in items), latest]:
+        for text in [*self._turns(), latest]:
             characters = awaited.format.joined(characters, text, self._lexicon)
         return characters
+
+    def _turns(self) -> list[str]:
+        earlier = self.awaited.earlier if self.awaited else ()
+        return [item.text for item in self._history.all if item.author == "caller" and item.id not in earlier]
 
     def take(self, latest: str = "") -> Value | None:
         """The awaited value, if it is there."""
@@ -68,6 +72,8 @@ class Dictation:
         lexicon, characters = self._lexicon, self.so_far(latest)
         if not (self.awaited and (format := self.awaited.format).is_under_way(turn, lexicon)):
             return ""
+        if len(format.pieces_in(turn, lexicon)) > 1 or len(self._turns()) >= MOST_PARTS:
+            return ""  # a word has broken it up, so a character was misheard
         if format.lacks_area_code(characters, lexicon):
             return lexicon.lines["ask_area_code"]
         return lexicon.lines["go_on"] * (format.progress(characters, lexicon) == "begun")

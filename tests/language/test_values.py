@@ -42,6 +42,8 @@ NAME, ORDER, ANY = Format("name"), Format("code", r"[A-Z]{2}-\d{4}"), Format("co
         (ORDER, "It is A B 1 2 3 4", "AB-1234"),
         (ORDER, "O as an ocean, T is in table, 1 2 3 4", "OT-1234"),
         (ORDER, "F for four, 1 2 3 4", None),
+        (ORDER, "dw-7244", "DW-7244"),
+        (ORDER, "or is in Robert, T as in table, 1 2 3 4", "RT-1234"),
         (ORDER, "TO9541", "TO-9541"),
         (EMAIL, "a as in apple, and as in Nancy, n, a at yahoo dot com", "anna@yahoo.com"),
         (ANY, "seven K, double you, two", "7KW2"),
@@ -144,6 +146,9 @@ def test_a_value_is_read_back_in_groups_or_letters(format, value, spoken):
         (EMAIL, "j.moris@gmail.com", "No, it's at hotmail dot com.", "j.moris@hotmail.com"),
         (EMAIL, "j.moris@gmail.com", "The first letter is K.", "k.moris@gmail.com"),
         (EMAIL, "j.moris@gmail.com", "No, j dot m-o-r-r-i-s.", "j.morris@gmail.com"),
+        (EMAIL, "jo@outlook.com", "No, j-o-e at outwalk dot com.", "joe@outlook.com"),
+        (EMAIL, "jo@gmail.com", "No, it's at ymail dot com.", "jo@ymail.com"),
+        (EMAIL, "jo@gmail.com", "No, jo@ymail.com", "jo@ymail.com"),
         (EMAIL, "j.moris@gmail.com", "No, on Friday.", None),
     ],
 )

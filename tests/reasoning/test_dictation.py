@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import pytest
@@ -12,8 +13,10 @@ from antiphon import Agent, CardNumber, Code, Email, Name, PhoneNumber, PostalCo
 from antiphon.errors import AntiphonError
 from antiphon.language.days import Calendar
 from antiphon.language.lexicon import load_lexicon
+from antiphon.models.registry import names_needed
 from antiphon.reasoning.tools import BadArguments
 from antiphon.reasoning.vocabulary import MOST_CHARACTERS, choices_in, expected_words, terms_in
+from antiphon.settings import DEFAULT_CHECKER, Settings
 
 pytestmark = pytest.mark.looptime(noop_cycles=0)
 OrderCode = Annotated[str, Code(pattern=r"[A-Z]{2}-\d{4}")]
@@ -111,6 +114,12 @@ async def test_a_lookup_checks_what_it_heard_and_after_two_failures_asks_for_a_s
     assert calls == ["PX-4471"]
 
 
+async def test_a_value_with_a_misheard_character_is_asked_for_again():
+    async with at_the_shop(TRACK) as (say, _):
+        await say("Where is my order")
+        assert (await say("M J 7 fall fall 0")).endswith("I still need the order code. What is it?")
+
+
 async def test_a_typed_value_needs_no_check():
     async with at_the_shop(TRACK) as (say, calls):
         await say("Where is my order")
@@ -194,3 +203,37 @@ def test_vocabulary_comes_from_choices_knowledge_and_recent_names_within_its_bud
     words = expected_words(["Invisalign"], lasting, ["You could see Dr. Okafor.", '[{"name": "Zuni Cafe"}]'])
     assert words == ("Invisalign", "Okafor", "Zuni Cafe", "flat white", "cortado", "Pad thai", "Canal Street")
     assert len(", ".join(expected_words([], [f"dish {n}" for n in range(9999)], []))) <= MOST_CHARACTERS
+
+
+@pytest.mark.parametrize(
+    ("said", "turn"), [("S-P-E-R", "S-P-E-E-R"), ("412 268 3027", "412 268 3027"), ("Hi.", "Hi.")]
+)
+async def test_only_letters_are_heard_a_second_time(said, turn):
+    class Checker:
+        async def transcribe(self, audio, hints):
+            return f"S-P-E-E-R{'' if hints.style == 'letters' else '?'}"
+
+    async with phone(replace(fake_models(), checker=Checker())) as caller:
+        await caller.say(said)
+        await caller.hear_reply()
+    assert caller.turns == [turn]
+
+
+async def test_the_question_guides_the_recogniser():
+    async with phone(agent=Agent(greeting="Welcome to Zuni Cafe. What is your zip code?")) as caller:
+        await caller.hear_reply()
+        last_sound = await caller.say("15217")
+        await caller.hear_reply()
+    _, hints = caller.models.asr.requests[-1]
+    assert (hints.style, hints.vocabulary) == ("digits", ("Zuni Cafe",))
+    assert caller.first_sound(last_sound) - last_sound < 0.5
+
+
+def test_the_stronger_recogniser_is_fetched_only_for_letters():
+    def needs(hint, **settings):
+        def take(value: hint): ...
+
+        return DEFAULT_CHECKER in names_needed(Settings(**settings), Agent(tools=[tool(take)]))
+
+    assert needs(Email) and needs(Name | None)
+    assert not (needs(PhoneNumber) or needs(str) or needs(Email, asr_check="none"))

@@ -7,6 +7,7 @@ from itertools import takewhile
 from num2words import num2words
 
 from antiphon.language.lexicon import Lexicon, split_words
+from antiphon.language.values.addresses import PROVIDERS
 from antiphon.language.values.formats import Value, likeness
 from antiphon.language.values.words import Word, runs_in, words_in
 
@@ -26,7 +27,7 @@ def corrected(value: Value, said: str, lexicon: Lexicon) -> Value | None:
     if format.kind in ("name", "spelling"):
         return respelt(value, said, lexicon)
     if again := format.values_in(said, lexicon):
-        return again[-1]
+        return _with_known_provider(again[-1], domain, said, lexicon)
     if not (pieces := format.pieces_in(said, lexicon)):
         return None
     if at and pieces[-1].startswith("@"):
@@ -36,6 +37,16 @@ def corrected(value: Value, said: str, lexicon: Lexicon) -> Value | None:
         return format.checked(pieces[-1] + at + domain, lexicon) if is_spelt else None
     is_bare = all(word.characters or word.sign in _IDLE for word in words)
     return format.checked(_overlaid(old, pieces[-1]), lexicon) if is_bare else None
+
+
+def _with_known_provider(new: Value, domain: str, said: str, lexicon: Lexicon) -> Value:
+    """When an address is said again, a provider that was heard once wins over a word that sounds like it."""
+    name, _, heard = new.partition("@")
+    known, other = domain.partition(".")[0], heard.partition(".")[0]
+    is_a_word = f" {other} " in said.lower()  # neither spelt nor typed
+    if known in PROVIDERS and other not in PROVIDERS and is_a_word and likeness(known, other) >= 0.4:
+        return new.dictated_as.checked(f"{name}@{domain}", lexicon) or new
+    return new
 
 
 def respelt(name: Value, said: str, lexicon: Lexicon) -> Value | None:

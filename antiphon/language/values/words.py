@@ -44,6 +44,10 @@ def _words(text: str, language: str) -> Iterator[Word]:
             yield Word("number", token, numbers[plain[index]])
         elif size < 2 and token.isupper() and token != "OK":
             yield Word("sure", token, token)
+        elif (
+            not sign and len(token) > 1 and re.search(rf"(?<!\w){token}-?\d", text) and len(token) <= 4
+        ):  # "dw-7244"
+            yield Word("sure", token, token.upper())
         elif sign.startswith("="):  # "bravo", "bee", "for"
             yield Word("alike", token, sign[1:])
         elif len(token) == 1 and (not sign or {"-"} & {*tokens[max(index - 1, 0) : index + 2]}):
@@ -57,7 +61,8 @@ def words_in(text: str, language: str) -> list[Word]:
     """With "double five", "thirty-two", "eight hundred" and "B as in boy" each made one word."""
     words: list[Word] = []
     source = [*_words(text, language)]
-    rest = (word for word in source if word.text != ",")
+    link = "as_in" if any(word.sign == "as_in" for word in source) else "is"
+    rest = (word._replace(sign=link) if word.sign == "is_in" else word for word in source if word.text != ",")
     # "Thirty, two" is not 32.
     apart = {id(after) for comma, after in pairwise(source) if comma.text == ","}
     for word in rest:

@@ -20,6 +20,27 @@ def talkative():
     return fake_models(Model(lambda request: LONG_ANSWER if len(request.messages) == 2 else "Right."))
 
 
+async def test_a_reply_that_began_in_a_long_pause_is_taken_back():
+    async with phone(talkative()) as caller:
+        await caller.say("My sink is blocked.")
+        await asyncio.sleep(2)
+        assert caller.first_sound()
+        await caller.say("And the tap drips.")
+        await asyncio.sleep(3)
+        said = [item.text for item in caller.call.history.items if item.author == "caller"]
+    assert said == ["My sink is blocked And the tap drips."]
+
+
+async def test_after_an_open_question_a_pause_between_sentences_is_waited_out():
+    async with phone(agent=Agent(greeting="How can I help?")) as caller:
+        await caller.hear_reply()
+        paused = await caller.say("My sink is blocked.")
+        await asyncio.sleep(0.9)
+        last_sound = await caller.say("And the tap drips.")
+        await caller.hear_reply()
+    assert caller.first_sound(paused) > last_sound
+
+
 async def test_a_hesitation_is_waited_out():
     async with phone() as caller:
         await caller.say("I'd like, um")
