@@ -137,6 +137,7 @@ def test_a_value_is_read_back_in_groups_or_letters(format, value, spoken):
         (ORDER, "QX-4471", "No, the second letter is S as in Sam.", "QS-4471"),
         (ORDER, "QX-4471", "The second digit is 5.", "QX-4571"),
         (ORDER, "QX-4471", "No, the first letter is A.", "AX-4471"),
+        (ORDER, "QX-4471", "No, the six character is 9.", "QX-4479"),
         (ORDER, "QX-4471", "K instead of Q", "KX-4471"),
         (NAME, "John", "Jon, no H.", "Jon"),
         (NAME, "Ann Sper", "No, double E.", "Ann Speer"),

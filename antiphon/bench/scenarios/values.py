@@ -96,7 +96,7 @@ class Wanted:
 
     @classmethod
     def number(cls, index: int) -> "Wanted":
-        chance = random.Random(1000 + index)
+        chance = random.Random(2000 + index)
         if index % 2:
             return cls(
                 "".join([*chance.choices(string.ascii_uppercase, k=2), *chance.choices(string.digits, k=4)]),

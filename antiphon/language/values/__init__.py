@@ -3,4 +3,5 @@
 from typing import Literal
 
 # How one is written. A "number" has come unasked, and may be an amount, which is not taken digit by digit.
-Style = Literal["", "number", "digits", "letters", "mixed", "email"]
+# An "explained" one has a word for each letter.
+Style = Literal["", "number", "digits", "letters", "mixed", "email", "explained"]

@@ -32,9 +32,11 @@ def format_named(words: list[str], lexicon: Lexicon) -> Format | None:
 
 def style_of(text: str, lexicon: Lexicon) -> Style:
     """Of the value that a transcript ends with, if it does."""
+    runs = runs_in(words := words_in(text, lexicon.language))
+    if sum(word.sign == "explained" for word in words[-8:]) >= 2:
+        return "explained"
     if Format("email").values_in(text, lexicon):
         return "email"
-    runs = runs_in(words := words_in(text, lexicon.language))
     if not (runs and runs[-1].ends_it and len(characters := runs[-1].characters) >= 3):
         return ""
     if characters.isalpha():

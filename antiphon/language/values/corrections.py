@@ -78,6 +78,9 @@ def _by_place(old: str, words: list[Word], language: str) -> str:
     """As in "the third letter is B" and "it ends in 45"."""
     words = [*takewhile(lambda word: word.sign != "not", words)]
     ordinals = [_ordinals(language).get("".join(split_words(word.text)), 0) for word in words]
+    for index, (before, word, after) in enumerate(zip(words, words[1:], words[2:], strict=False), 1):
+        if word.sign == "number" and after.sign in UNITS and before.sign == "lead":  # ASR's "the six letter"
+            ordinals[index] = int(word.characters)
     places = [index for index, word in enumerate(words) if ordinals[index] or word.sign in _PLACES]
     if not places:
         return ""

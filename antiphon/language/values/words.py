@@ -16,7 +16,7 @@ _REPEATS = {"double": 2, "triple": 3}
 
 
 class Word(NamedTuple):
-    """`sign` is its key in the lexicon's `value_words`, or "sure" or "alike" for characters."""
+    """`sign` is its key in the lexicon's `value_words`, or for characters, how they were said."""
 
     sign: str
     text: str
@@ -78,7 +78,7 @@ def words_in(text: str, language: str) -> list[Word]:
             characters = word.characters[0] * _REPEATS[last.sign] + word.characters[1:]
             words[-1] = Word("sure", characters, characters)
         elif count := _explained(words, word):
-            words[-count:] = [Word("sure", initial := word.text[0].upper(), initial)]
+            words[-count:] = [Word("explained", initial := word.text[0].upper(), initial)]
         else:
             words.append(word)
     return words
@@ -101,7 +101,8 @@ def _explained(before: list[Word], word: Word) -> int:
         letter, *link = [Word("", ""), *before][-count:]
         is_letter = word.text[0].upper() in (letter.characters, letter.text.upper())
         if is_letter and all(
-            len(w.text) <= 5 and w.sign not in ("sure", "number", "written", *MARKS) for w in link
+            len(w.text) <= 5 and w.sign not in ("sure", "explained", "number", "written", *MARKS)
+            for w in link
         ):
             return count * (word.sign in ("", "alike") and not word.characters.isdecimal())
     return 0

@@ -23,6 +23,8 @@ LULL = 0.024  # a partial that begins after this much quiet has every word, if t
 # Each pass reads the whole open stretch again, so a long one is settled at its quietest moment.
 LONGEST_STRETCH, EARLIEST_CUT, LATEST_CUT = (round(seconds * LISTENING_RATE) for seconds in (13, 7, 11.5))
 STEP = 512
+LONGEST_SPELLING = 26 * LISTENING_RATE
+LONGEST_CHECKED = 8  # seconds; the caller waits for that pass
 BEFORE_CHECKING = 0.1  # a pass cannot be stopped, and most pauses between letters are over by then
 
 
@@ -68,7 +70,8 @@ class ClipUtterance:
             self._lull.set()
         else:
             self._lull.clear()
-        while len(self._open) > LONGEST_STRETCH:
+        # A spelling that is cut in two loses its manner, and the letter at the cut.
+        while len(self._open) > (LONGEST_SPELLING if self._style == "explained" else LONGEST_STRETCH):
             steps = self._open[: LATEST_CUT // STEP * STEP].reshape(-1, STEP)
             energy = np.convolve(np.square(steps).sum(axis=1), np.ones(5), "same")[EARLIEST_CUT // STEP : -2]
             head, self._open = np.split(self._open, [(EARLIEST_CUT // STEP + int(np.argmin(energy))) * STEP])
@@ -97,14 +100,17 @@ class ClipUtterance:
             text = await partial
         self._drop_partial()
         # A partial gives up where a final would try again, and may not have known that it held a value.
-        if not (text and isinstance(text, str)) or self._style_used != (hints.style or self._style):
+        if not (text and isinstance(text, str)) or self._style_used != self._style_for(hints):
             text = await self._text(hints)
-        if not (text and self._checker) or (hints.style or self._style) in ("", "number", "digits"):
-            return text
-        await asyncio.sleep(BEFORE_CHECKING)
-        with suppress(ModelError):
-            text = await self._text(hints, self._checker) or text
+        is_short = len(self._open) <= LONGEST_CHECKED * LISTENING_RATE
+        if text and self._checker and is_short and self._style_for(hints) in ("letters", "mixed", "email"):
+            await asyncio.sleep(BEFORE_CHECKING)
+            with suppress(ModelError):
+                text = await self._text(hints, self._checker) or text
         return text
+
+    def _style_for(self, hints: Hints) -> Style:
+        return self._style if self._style == "explained" else hints.style or self._style
 
     def close(self) -> None:
         self._drop_partial()
@@ -122,7 +128,7 @@ class ClipUtterance:
 
     async def _text(self, hints: Hints, checker: Recogniser | None = None) -> str:
         settled, audio, words = list(self._settled), self._open, []
-        hints = replace(hints, draft=self._draft, style=hints.style or self._style)
+        hints = replace(hints, draft=self._draft, style=self._style_for(hints))
         self._style_used = hints.style
         for task in settled:
             if isinstance(stretch := await asyncio.shield(task), ModelError):
@@ -132,7 +138,9 @@ class ClipUtterance:
         if self._settings.asr_draft and len(settled) == len(self._settled):
             self._draft = words[-1]
         if text := " ".join(filter(None, words)):
-            self._style = style_of(text, load_lexicon(hints.language))
+            self._style = (
+                "explained" if hints.style == "explained" else style_of(text, load_lexicon(hints.language))
+            )
         return text
 
 

@@ -30,6 +30,10 @@ EXAMPLES = {
     "letters": "K-O-V-A-C-S, M-O-O-D-Y, P-R-U-I-T-T.",
     "mixed": "K-W-3-9-0-5. M as in Mary, 7-R-2-2.",
     "email": "kim dot lowe 37 at gmail dot com, r-a-v underscore shah at hotmail dot com, at yahoo dot com.",
+    "explained": (
+        "K as in kite, I as in ice, O as in orange, dot, L as in lion, R as in rose, underscore, 4, 8, at "
+        "gmail dot com. U as in union, N as in north, at yahoo dot com, at outlook dot com."
+    ),
 }
 
 

@@ -56,7 +56,7 @@ def _being_dictated(text: str, expects: Expectation, lexicon: Lexicon) -> list[F
     words = split_words(text)
     if (asked := expects.format) and asked.is_under_way(text, lexicon):
         return [asked]
-    if style_of(text, lexicon) == "letters":
+    if style_of(text, lexicon) in ("letters", "explained"):
         return [Format("spelling")]
     if trailing_digits(text, lexicon) < 3:
         return []
