@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import time
+import zlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -107,10 +108,11 @@ class Bench:
     ) -> System:
         """The bench's agent. `models` names the function in `stand_ins` that gives its models."""
         models = models or ("instant" if self.options.stand_ins else None)
-        path = self.folder / f"{name}_agent.py"
         source = AGENT_FILE.format(
             instructions=INSTRUCTIONS, greeting=greeting, models=f"stand_ins.{models}()" if models else "{}"
         )
+        # A server stays up while its system is the same, so another greeting needs another file.
+        path = self.folder / f"{name}_{zlib.crc32(source.encode()):08x}_agent.py"
         path.write_text(source, encoding="utf-8")
         return System(name, path, variables)
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 from antiphon import events
 from antiphon.audio.samples import Audio
 from antiphon.events import Acoustic, Event
-from antiphon.language.values.asking import NUMBER
 from antiphon.models.protocols import ModelError
 from antiphon.pipeline import commands
 from antiphon.pipeline.call import Call
@@ -103,6 +102,7 @@ class Cascade:
             self._holder = holder
             self._call.publish(events.FloorChanged(now, holder))
         self._listener.gate.agent_speaking = holder in ("agent", "both")
+        self._listener.style = self._floor.expected_now.style(self._lexicon)
         self._listener.gate.eager = self._floor.expects.kind != "nothing"
         self._deadline_moved.set()
 
@@ -122,25 +122,22 @@ class Cascade:
             case events.Notice():
                 self._policy.notice(event)
             case events.PlaybackEnding(at, number, text) if reply and reply.number == number:
-                expects = self._expect(reply.script, text)
+                results = [task.message for task in self._conversation.work.tasks.having("done")[:-3:-1]]
+                self._listener.hints = self._prepared.hints([text, *results])
+                expects = self._expectation(reply.script, text)
                 self._call.publish(ReplyEnding(at, number, expects, reply.script.hangs_up))
             case events.PlaybackFinished(_, number) if reply and reply.number == number:
                 self._player.end(whole=True)
                 self._lookahead.prefill()
 
-    def _expect(self, script: Script, said: str) -> Expectation:
-        """What should come next, by the form's open field or else the question. ASR is told too."""
-        work = self._conversation.work
+    def _expectation(self, script: Script, said: str) -> Expectation:
+        """What should come next, by the form's open field or else the question."""
+        dictation = self._conversation.work.dictation
         if script.asks_consent:
-            expects = Expectation("consent")
-        elif (awaited := work.dictation.awaited) and script.author != "aside":
-            expects = Expectation("value", awaited.format, work.dictation.so_far())
-        else:
-            expects = expectation_after(said, self._lexicon)
-        results = [task.message for task in work.tasks.having("done")[:-3:-1]]
-        style = expects.format.style(self._lexicon) if expects.format and expects.format != NUMBER else ""
-        self._listener.hints = replace(self._prepared.hints([said, *results]), style=style)
-        return expects
+            return Expectation("consent")
+        if dictation.awaited and script.author != "aside":
+            return Expectation("value", dictation.awaited.format, dictation.so_far())
+        return expectation_after(said, self._lexicon)
 
     def _perform(self, action: do.Action, now: float) -> None:
         publish = self._call.publish

@@ -16,6 +16,7 @@ from antiphon.audio.echo import EchoGuard
 from antiphon.audio.incoming import IncomingAudio
 from antiphon.audio.samples import LISTENING_RATE, RATE, Audio, Resampler, silence
 from antiphon.language.lexicon import load_lexicon
+from antiphon.language.values import Style
 from antiphon.models.asr.clips import streaming
 from antiphon.models.asr.protocol import Hints, Recognition, Utterance
 from antiphon.models.protocols import ModelError, VoiceDetector
@@ -50,6 +51,7 @@ class Listener:
         # With a plain timer and no drafts, ASR waits for the timer too, to the nearest frame.
         timer = None if settings.drafts else settings.fixed_silence
         self.gate = VoiceGate(timer - VAD_SECONDS / 2 if timer else PAUSE)
+        self.style: Style = ""  # of the value that is expected
         self.turn = TurnSound()
         self.began: float | None = None  # when this turn's first sound came
         self.silence = math.inf
@@ -151,7 +153,7 @@ class Listener:
         self._transcribing = self._call.tasks.create_task(work) if work else None
 
     def _hints_now(self, *, urgent: bool) -> Hints:
-        hints = replace(self.hints, voiced=self.gate.voiced, urgent=urgent)
+        hints = replace(self.hints, voiced=self.gate.voiced, urgent=urgent, style=self.style)
         if not self.gate.agent_speaking:
             return hints
         # Whisper reads a lone "uh-huh" as almost anything, unless warned. These words decide whether the

@@ -174,6 +174,11 @@ class Floor:
             case Overlapped():
                 return "both"
 
+    @property
+    def expected_now(self) -> Expectation:
+        """Of the turn in progress, which may have begun before a withdrawn reply, or else of the next."""
+        return self.state.speech.expects if isinstance(self.state, Listening | Waiting) else self.expects
+
     def turn_text(self, words: str) -> str:
         """The caller's turn if these are its latest words: it may have begun before a withdrawn reply."""
         state = self.state

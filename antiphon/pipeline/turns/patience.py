@@ -11,6 +11,7 @@ import numpy as np
 from antiphon.language.digits import trailing_digits
 from antiphon.language.lexicon import Lexicon, split_words
 from antiphon.language.sentences import sentences
+from antiphon.language.values import Style
 from antiphon.language.values.asking import NUMBER, format_named, style_of
 from antiphon.language.values.formats import Format
 from antiphon.models.turn.scorers import logit, sigmoid
@@ -35,6 +36,9 @@ class Expectation:
     kind: Literal["nothing", "anything", "story", "yes_or_no", "value", "consent"] = "nothing"
     format: Format | None = None  # of the value
     begun: str = ""  # its characters from earlier turns
+
+    def style(self, lexicon: Lexicon) -> Style:
+        return self.format.style(lexicon) if self.format and self.format != NUMBER else ""
 
 
 def expectation_after(said: str, lexicon: Lexicon) -> Expectation:
