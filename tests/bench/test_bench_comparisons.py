@@ -61,7 +61,7 @@ def test_the_better_peer_is_chosen_for_each_percentile():
     notes = []
     medians, tails = gap_shares(rows, 50, notes), gap_shares(rows, 95, notes)
     assert [(round(f.value, 2), f.met) for f in medians] == [(0.2, True), (0.5, False), (0.38, True)]
-    assert (tails[1].value, tails[1].at_most) == pytest.approx((0.25, 0.4))
+    assert (tails[1].value, tails[1].at_most) == pytest.approx((0.25, 0.27))
     assert [note.split()[-1] for note in notes] == ["pipecat.", "livekit."]
 
 

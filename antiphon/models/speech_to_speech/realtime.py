@@ -3,7 +3,6 @@
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
-from dataclasses import asdict
 
 from antiphon.audio.samples import RATE
 from antiphon.models.protocols import Message
@@ -31,7 +30,10 @@ class RealtimeModel(SocketModel):
         config = {
             "type": "realtime",
             "instructions": setup.instructions,
-            "tools": [{"type": "function", **asdict(spec)} for spec in setup.tools],
+            "tools": [
+                {"type": "function", "name": s.name, "description": s.description, "parameters": s.parameters}
+                for s in setup.tools
+            ],
             "audio": {
                 "input": heard,
                 "output": {"format": PCM} | ({"voice": self._voice} if self._voice else {}),

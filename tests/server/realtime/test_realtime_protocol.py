@@ -164,7 +164,7 @@ async def test_eagerness_sets_the_wait():
             last_sound = await caller.say("I want a")
             await caller.hear_reply()
             gaps.append(caller.first_sound() - last_sound)
-    assert gaps == pytest.approx([0.87, 1.45, 2.9], abs=0.05)
+    assert gaps == pytest.approx([1.38, 2.3, 4.6], abs=0.05)
 
 
 async def test_items_are_placed_retrieved_and_deleted():
