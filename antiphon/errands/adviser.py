@@ -74,6 +74,10 @@ VERDICT_EXAMPLES = (
 )
 
 
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in split_words(text) if len(word) >= 5}
+
+
 def grounded(text: str, source: str) -> bool:
     """Whether most of its longer words, and all of its numbers, are in the source."""
     known = {word[:5] for word in split_words(source)}
@@ -108,6 +112,9 @@ class Adviser:
         )
 
     async def choose(self, options: list[Option], need: str) -> Option | None:
+        named = [option for option in options if _stems(option.label) & _stems(need)]
+        if self._small and len(named) == 1:  # surer than a small model, and instant
+            return named[0]
         labels = [*(option.label for option in options), NONE]
         question = _menu(need, *labels[:-1])
         listed = " | ".join(json.dumps(label, ensure_ascii=False) for label in labels)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import groupby
 
 from antiphon.errands.adviser import Adviser
 from antiphon.errands.cues import Cues
@@ -21,7 +22,8 @@ class ErrandBrief:
         self.notes: list[str] = []  # the owner's steering
         self._private = True  # until a model has found otherwise
         self._lines, self._speaker = prepared.lexicon.lines, prepared.speaker
-        self.owner = errand.owner or prepared.settings.owner or self._lines["owner"]
+        self.named_owner = errand.owner or prepared.settings.owner
+        self.owner = self.named_owner or self._lines["owner"]
 
     async def prepare(self) -> None:
         """While it rings, so that the first words need no model."""
@@ -39,6 +41,14 @@ class ErrandBrief:
     @property
     def facts(self) -> str:
         return " ".join([self.errand.goal, self.errand.context, *self.notes])
+
+    @property
+    def names(self) -> list[str]:
+        """The owner's, and whatever in the facts might be another's, such as a child's."""
+        facts = ". ".join([self.errand.goal, self.errand.context, *self.notes])
+        runs = groupby(re.findall(r"[\w'’-]+|[,.?!]", facts), key=lambda word: word[0].isupper())
+        found = [self.named_owner, *(" ".join(run) for capital, run in runs if capital)]
+        return list(dict.fromkeys(filter(None, found)))
 
     @property
     def who(self) -> str:

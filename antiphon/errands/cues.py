@@ -57,6 +57,12 @@ class Cues:
         sent_one = self.has("code", text) and self.has("sent", text) and not self.has("other_code", text)
         return sent_one or self.has("secret", text)
 
+    def asks_whose_name(self, text: str) -> bool:
+        last = "".join(sentences(text)[-1:])
+        return self.has("name", last) and made_of(
+            split_words(last), self._lists["name"], self._lists["around_name"]
+        )
+
     def answerer(self, text: str) -> Answerer | None:
         """Who would say this, by the latest evidence in it. None if it could be anyone."""
         words = split_words(text)

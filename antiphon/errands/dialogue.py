@@ -1,6 +1,7 @@
 """An errand's conversation with a person. Rules take the turns where a slip would cost most."""
 
 import asyncio
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -198,7 +199,11 @@ class ErrandPolicy(Policy):
         return CallersAnswer(self.talker, request, label_for, lambda label: self._move(label, text))
 
     def _allowed_replies(self, text: str) -> str:
-        """One sentence or one move. It may not hang up on a question."""
+        """Left free, a small model would give the clerk's name as the client's, or hang up on a question."""
+        if self._cues.asks_whose_name(text):
+            replies = [f"say: {self._brief.line('name_is', person=name)}" for name in self._brief.names]
+            replies += [] if self._brief.named_owner else ["ask"]
+            return " | ".join(json.dumps(reply, ensure_ascii=False) for reply in replies)
         may_end = not self._owner.question and ("?" not in text or self._cues.has("anything_else", text))
         sentence = r'"say: " ([^\n.?!] | "Dr." | "Mr." | "Ms." | "St.")+ [.?!]'
         return f'{sentence} | "ask" | "code" | "wait"' + ' | "done"' * may_end

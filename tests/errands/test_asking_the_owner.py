@@ -1,4 +1,5 @@
 import asyncio
+import json
 import re
 from dataclasses import replace
 
@@ -6,7 +7,7 @@ import pytest
 from fakes import Model
 from far_end import ERRAND, INTRODUCTION, calling, local_model, thinker
 
-from antiphon.errands.errand import KeysSent, OwnerAsked, QuestionClosed
+from antiphon.errands.errand import Errand, KeysSent, OwnerAsked, QuestionClosed
 from antiphon.errands.owner import find_code
 from antiphon.errors import AntiphonError
 from antiphon.events import Notice, ReplyStarted, SecretSpoken
@@ -137,13 +138,16 @@ async def test_a_number_from_the_context_may_be_said():
         )
 
 
-async def test_a_local_model_may_not_hang_up_on_a_question():
-    async with calling(model := thinker(), local=local_model()) as them:
+async def test_a_local_model_may_give_only_a_name_from_the_errand():
+    model, errand = thinker(), Errand("Book a checkup for my son Tim", 'He sees "Doctor Evans".')
+    async with calling(model, errand, local=local_model()) as them:
         await them.exchange("Hello, my name is Paul.")
         await them.exchange("Sure. What name is it under?")
-        assert '"ask"' in model.requests[-1].grammar and '"done"' not in model.requests[-1].grammar
-        await them.exchange("That is booked. Anything else?")
-        assert '"done"' in model.requests[-1].grammar
+        replies = [json.loads(r) for r in model.requests[-1].grammar.removeprefix("root ::= ").split(" | ")]
+        assert {f"say: The name is {name}." for name in ("Ada", "Tim", "Doctor Evans")} <= set(replies)
+        assert not any("Paul" in reply for reply in replies)
+        await them.exchange("What is the name of the medicine?")
+        assert "The name is" not in model.requests[-1].grammar
 
 
 async def test_a_menu_that_wants_a_code_gets_it_as_keys():
@@ -289,3 +293,12 @@ async def test_a_voicemail_leaves_out_what_a_model_finds_private():
         await them.say("Please leave a message after the tone.")
         await them.beep()
         assert "dentist" not in await them.hear_reply()
+
+
+async def test_a_local_model_may_not_hang_up_on_a_question():
+    async with calling(model := thinker(), local=local_model()) as them:
+        await them.exchange("Hello, my name is Paul.")
+        await them.exchange("Sure. Which day suits?")
+        assert '"ask"' in model.requests[-1].grammar and '"done"' not in model.requests[-1].grammar
+        await them.exchange("That is booked. Anything else?")
+        assert '"done"' in model.requests[-1].grammar
