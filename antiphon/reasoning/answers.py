@@ -107,8 +107,8 @@ class RoutedAnswer(Answer):
     async def _tokens(self) -> AsyncGenerator[str, None]:
         request, can = await self._talker.informed(self._request), self._talker.can
         may_hand_off = UNKNOWN in self._routes.labels and request.grammar == self._routes.grammar
-        # The odds cost no pass, as the first token needs the same one.
         said, recall = request.messages[-1].content, self._talker.recall
+        # The odds cost no pass, as the first token needs the same one.
         if can.cache and may_hand_off and self._routes.is_in_doubt(await can.cache.likeliest(request)):
             request = replace(request, grammar=self._routes.hand_off_grammar)
         elif may_hand_off and recall and self._backing.asks(said) and (passages := recall.found_for(said)):

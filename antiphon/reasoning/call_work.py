@@ -118,20 +118,17 @@ class CallWork:
 
     def propose(self, tool: Tool, arguments: Arguments) -> Task:
         """Starts it, or first reads it back."""
-        question = self.dictation.check(arguments)
-        if tool.confirm:
-            question, count = (
-                read_back(tool, arguments, self.calendar),
-                len(self.tasks.standing(tool, arguments)),
-            )
-            if count:
-                question = (
-                    f"{self.lines['second' if count == 1 else 'another'].format(count=count)} {question}"
-                )
+        question = self._read_back(tool, arguments) if tool.confirm else self.dictation.check(arguments)
         task = self.tasks.add(tool, arguments, asks=bool(question))
         if question or tool.confirm:
             self.consent.ask(task, question)
         return task
+
+    def _read_back(self, tool: Tool, arguments: Arguments) -> str:
+        question = read_back(tool, arguments, self.calendar)
+        if not (count := len(self.tasks.standing(tool, arguments))):
+            return question
+        return f"{self.lines['second' if count == 1 else 'another'].format(count=count)} {question}"
 
     async def close(self, unspoken: Sequence[Entry]) -> None:
         """A write that the caller agreed to is seen through, even if they have hung up."""

@@ -105,9 +105,8 @@ class Format:
         """Whether the text is dictation, with hardly a word about anything else."""
         others = [word for word in words_in(text, lexicon.language) if not (word.sign or word.characters)]
         if self.kind == "email":
-            others = [
-                word for word in others if word.text.lower() not in "".join(self.pieces_in(text, lexicon))
-            ]
+            address = "".join(self.pieces_in(text, lexicon))
+            others = [word for word in others if word.text.lower() not in address]
         dictates = self.is_under_way(text, lexicon) or bool(self.values_in(text, lexicon))
         return dictates and "?" not in text[:-1] and len(others) <= (0 if self.kind == "name" else 2)
 

@@ -12,6 +12,7 @@ from antiphon.language.lexicon import load_lexicon, split_words
 MARKS = ("@", ".", "_", "-", "+")
 LONGEST = 2000  # characters of a transcript that are read, from its end
 _TOKEN = re.compile(r"\d+|[^\W\d_]+(?:['’][^\W\d_]+)?|[@_+]|(?<=\w)[.-](?=\w)|(?<=[^\W\d_]),")
+_BEFORE_DIGITS = re.compile(r"(?<!\w)(?=([^\W\d_]+(?:['’][^\W\d_]+)?)-?\d)")
 _REPEATS = {"double": 2, "triple": 3}
 
 
@@ -32,6 +33,7 @@ def _signs(language: str) -> dict[tuple[str, ...], str]:
 def _words(text: str, language: str) -> Iterator[Word]:
     tokens, signs, numbers = _TOKEN.findall(text[-LONGEST:]), _signs(language), number_names(language)
     plain, index = ["".join(split_words(token)) for token in tokens], 0
+    before_digits = set(_BEFORE_DIGITS.findall(text))
     while index < len(tokens):
         token, sizes = tokens[index], range(min(4, len(tokens) - index), 0, -1)
         size = next((size for size in sizes if tuple(plain[index : index + size]) in signs), 0)
@@ -44,9 +46,7 @@ def _words(text: str, language: str) -> Iterator[Word]:
             yield Word("number", token, numbers[plain[index]])
         elif size < 2 and token.isupper() and token != "OK":
             yield Word("sure", token, token)
-        elif (
-            not sign and len(token) > 1 and re.search(rf"(?<!\w){token}-?\d", text) and len(token) <= 4
-        ):  # "dw-7244"
+        elif not sign and 1 < len(token) <= 4 and token in before_digits:  # "dw-7244"
             yield Word("sure", token, token.upper())
         elif sign.startswith("="):  # "bravo", "bee", "for"
             yield Word("alike", token, sign[1:])

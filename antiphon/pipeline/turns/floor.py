@@ -295,8 +295,8 @@ class Floor:
         if not (self.rules.answers or state.draft):
             self.state = Idle(now)
             return [do.Commit(None, state.turn)]
-        # A yes starts a tool, and that cannot be withdrawn.
         state.speech.paused_at = state.since
+        # A yes starts a tool, and that cannot be withdrawn.
         answers = None if state.speech.expects.kind == "consent" else state.speech
         self.state = speaking = Speaking(state.draft or next(self._replies), now, answers)
         self.expects, self._requested, self._checked_in = Expectation(), False, False
