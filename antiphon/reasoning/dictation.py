@@ -1,5 +1,6 @@
 """The values that a caller dictates in one call: the one that is awaited, and those that were corrected."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -123,7 +124,8 @@ class Dictation:
 
         def is_sure(value: Value) -> bool:
             return any(value in values_of(task.arguments).values() for task in ran) or any(
-                value in text or value in value.dictated_as.values_in(text, self._lexicon)
+                re.search(rf"(?<![\w.@+-]){re.escape(value)}(?![\w@-]|\.\w)", text)
+                or value in value.dictated_as.values_in(text, self._lexicon)
                 for text in written[-20:]
             )
 

@@ -120,6 +120,13 @@ async def test_a_value_with_a_misheard_character_is_asked_for_again():
         assert (await say("M J 7 fall fall 0")).endswith("I still need the order code. What is it?")
 
 
+async def test_a_value_that_is_only_a_part_of_a_typed_one_is_checked():
+    async with at_the_shop(TRACK) as (say, calls):
+        await say("Not ABX-44719, but my order", typed=True)
+        assert (await say("B X 4 4 7 1")).endswith("Is that right?")
+    assert not calls
+
+
 async def test_a_typed_value_needs_no_check():
     async with at_the_shop(TRACK) as (say, calls):
         await say("Where is my order")
