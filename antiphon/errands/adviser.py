@@ -5,6 +5,8 @@ A small local model writes under a grammar, and whatever any model writes is che
 
 import json
 import re
+from collections.abc import Sequence
+from typing import Literal
 
 from antiphon.errands.closing_turn import closing_turn
 from antiphon.errands.cues import Option, likeness, sentences
@@ -13,7 +15,7 @@ from antiphon.errors import first_line
 from antiphon.events import Failed
 from antiphon.language.lexicon import split_words
 from antiphon.models.llm.completion import complete
-from antiphon.models.protocols import Message, Request
+from antiphon.models.protocols import Message, ModelError, Request, abilities_of
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.prepared_agent import PreparedAgent
 from antiphon.voice.markers import without_markers
@@ -74,6 +76,28 @@ VERDICT_EXAMPLES = (
 )
 
 
+def _question(asked: str, *notes: str) -> str:
+    return "\n- ".join(["Notes:", *notes]) + f"\nQuestion: {asked}"
+
+
+NOTE = "Someone is asked a question about a client. Copy the client's note that answers it, or write none."
+NOTE_EXAMPLES = (
+    _question("What size are they?", "I am allergic to wool.", "I take a size ten."),
+    "I take a size ten.",
+    _question("What is her name?", "The cat is a tabby.", "She is nine."),
+    "none",
+    _question("Why do they need a new one?", "I lost the old card.", "Send it to my office."),
+    "I lost the old card.",
+    _question("Economy or business?", "I like an aisle seat.", "I am vegetarian."),
+    "none",
+    _question("Is that the small room or the large one?", "I want the small room, with a balcony."),
+    "I want the small room, with a balcony.",
+    _question("How much did it cost?", "It was bought in May."),
+    "none",
+)
+NO_NOTE = 0.9  # its odds of "none" are near 1 where no note answers
+
+
 def _stems(text: str) -> set[str]:
     return {word[:5] for word in split_words(text) if len(word) >= 5}
 
@@ -88,8 +112,9 @@ def grounded(text: str, source: str) -> bool:
 class Adviser:
     def __init__(self, call: Call, prepared: PreparedAgent) -> None:
         models = prepared.models
-        self._call, self._models, self._lexicon = call, models, prepared.lexicon
-        self._small = (models.reasoner_can if models.reasoner else models.talker_can).small
+        self._call, self._model, self._lexicon = call, models.reasoner or models.talker, prepared.lexicon
+        self._role: Literal["talker", "reasoner"] = "reasoner" if models.reasoner else "talker"
+        self._small, self._cache = abilities_of(self._model).small, abilities_of(self._model).cache
         self._english = prepared.settings.language == "en"
 
     def plain_purpose(self, goal: str) -> str:
@@ -123,6 +148,25 @@ class Adviser:
         said = said.rpartition("Option:")[2]
         best, score = max(enumerate(likeness(said, label) for label in labels), key=lambda pair: pair[1])
         return options[best] if score and best < len(options) else None
+
+    async def note_for(self, question: str, context: str) -> str:
+        """The owner's sentence that answers it. A small model picks one more surely than it words a reply."""
+        cache, notes = self._cache, [note.strip() for note in sentences(context)]
+        if not (cache and notes):
+            return ""
+        turns = *NOTE_EXAMPLES, _question(question, *notes)
+        try:
+            chances = await cache.likeliest(self._request(NOTE, turns, None))
+        except ModelError:
+            return ""
+        if sum(chance for token, chance in chances if token.strip().lower() == "none") >= NO_NOTE:
+            return ""
+        listed = " | ".join(json.dumps(note, ensure_ascii=False) for note in notes)
+        return await self._ask(NOTE, *turns, grammar=f"root ::= {listed}", deadline=MENU_DEADLINE)
+
+    async def read_ahead(self) -> None:
+        if self._cache:
+            await self._cache.prefill(self._request(NOTE, (*NOTE_EXAMPLES, ""), None), at_once=True)
 
     async def report(
         self, errand: Errand, transcript: list[tuple[str, str]]
@@ -168,14 +212,15 @@ class Adviser:
 
     async def _ask(self, system: str, *turns: str, grammar: str, deadline: float = DEADLINE) -> str:
         """The model's reply to alternating turns; empty if it fails."""
-        models, call = self._models, self._call
-        messages = [Message("assistant" if index % 2 else "user", text) for index, text in enumerate(turns)]
-        role = "reasoner" if models.reasoner else "talker"
-        request = Request((Message("system", system), *messages), role, call.id, (), grammar, 100)  # type: ignore[arg-type]
+        call = self._call
         try:
-            return await complete(models.reasoner or models.talker, request, deadline)
+            return await complete(self._model, self._request(system, turns, grammar), deadline)
         except Exception as error:  # the model may be the user's own object
             if not call.ended.is_set():
                 why = "it took too long" if isinstance(error, TimeoutError) else first_line(error)
                 call.publish(Failed(call.clock(), f"The reasoner failed: {why}"))
             return ""
+
+    def _request(self, system: str, turns: Sequence[str], grammar: str | None) -> Request:
+        messages = [Message("assistant" if index % 2 else "user", text) for index, text in enumerate(turns)]
+        return Request((Message("system", system), *messages), self._role, self._call.id, (), grammar, 100)

@@ -31,6 +31,8 @@ class ErrandBrief:
         with suppress(ModelError):  # the reply will meet the same fault, and report it
             await self._speaker.line(self.introduction)
         self._private = await self.adviser.is_private(self.purpose)
+        with suppress(ModelError):
+            await self.adviser.read_ahead()
 
     def add_note(self, text: str) -> None:
         self.notes = [*self.notes, text][-MOST_NOTES:]

@@ -1,7 +1,7 @@
 """The talker on an errand, where it is the caller and the other side is the one who helps."""
 
 import re
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -79,11 +79,19 @@ class CallerTalker(Talker):
         return message
 
 
+class Quoted(Script):
+    """The owner's own words, in place of a move."""
+
+
 class CallersAnswer(Answer):
     """The talker's words, checked a sentence at a time, or the move that its label stands for."""
 
     def __init__(
-        self, talker: Talker, request: Request, label_for: Callable[[str], str], move: Callable[[str], Script]
+        self,
+        talker: Talker,
+        request: Request,
+        label_for: Callable[[str], str],
+        move: Callable[[str], Awaitable[Script]],
     ) -> None:
         """`label_for` names the move that takes a sentence's place, if one does."""
         super().__init__(talker, request)
@@ -102,8 +110,8 @@ class CallersAnswer(Answer):
                 label = None if self.pieces else LABEL.match(sentence)  # a hosted model may forget it
                 words = sentence[label.end() :] if label else sentence
                 if move_name := (label and label[1]) or self._label_for(words):
-                    self.label = move_name.lower()
-                    self._move = move = self._move_for(self.label)
+                    self._move = move = await self._move_for(move_name.lower())
+                    self.label = "" if isinstance(move, Quoted) else move_name.lower()
                     self.line, self.hangs_up = move.line, move.hangs_up
                     if self._committed:
                         move.commit()

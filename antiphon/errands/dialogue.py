@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from antiphon.errands.brief import ErrandBrief
-from antiphon.errands.caller_talk import CallersAnswer, CallerTalker, invents_a_number
+from antiphon.errands.caller_talk import CallersAnswer, CallerTalker, Quoted, invents_a_number
 from antiphon.errands.navigator import TICK, Navigator
 from antiphon.errands.owner import Owner, OwnersAnswer, code_in_steering
 from antiphon.events import Notice, ReplyRequested
@@ -196,7 +196,13 @@ class ErrandPolicy(Policy):
             gives_up = self.talker.can.small and "?" in text and self._cues.has("ignorance", sentence)
             return "ask" * (gives_up or invents_a_number(sentence, known, self._language))
 
-        return CallersAnswer(self.talker, request, label_for, lambda label: self._move(label, text))
+        async def move(label: str) -> Script:
+            brief, may_know = self._brief, label == "ask" and not self._cues.names_a_secret(text)
+            if may_know and (note := await brief.adviser.note_for(text, brief.errand.context)):
+                return Quoted(brief.line("owners_note", note=without_markers(note)))
+            return self._move(label, text)
+
+        return CallersAnswer(self.talker, request, label_for, move)
 
     def _allowed_replies(self, text: str) -> str:
         """Left free, a small model would give the clerk's name as the client's, or hang up on a question."""

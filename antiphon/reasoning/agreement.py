@@ -11,7 +11,8 @@ from antiphon.language.sentences import sentences
 from antiphon.reasoning.judge import Judge, Test
 
 Verdict = Literal["yes", "yes_and_question", "question", "doubt", "no"]
-SURE, REFUSED, HELD_UP = 0.75, 0.25, 0.3  # odds
+CERTAIN, SURE, WAVERING, REFUSED, HELD_UP = 0.9, 0.75, 0.45, 0.25, 0.3  # odds
+ANY_ACTION = "Shall I go ahead with that?"
 LONGEST = 400  # characters; nobody takes more to say yes
 
 
@@ -42,7 +43,7 @@ AGREES = Test(
 )
 HOLDS_UP = Test(
     "A caller has confirmed a booking, and then says this. Do they want the booking changed, added to or put "
-    "off? Answer yes or no. A question about its details is a no.",
+    "off, or do they doubt it or the agent? Answer yes or no. A question about its details is a no.",
     (
         ("How long does delivery take?", False),
         ("Could we do 4 o'clock instead?", True),
@@ -54,9 +55,11 @@ HOLDS_UP = Test(
         ("Can I let you know tomorrow?", True),
         ("Is the room air conditioned?", False),
         ("When does it arrive?", False),
+        ("Sorry, which company are you from?", True),
         ("What happens if I don't agree?", True),
         ("Which gate does it leave from?", False),
         ("Make it for two, would you?", True),
+        ("Haven't I booked that already?", True),
         ("Can you check whether it has a lift?", False),
     ),
 )
@@ -69,6 +72,8 @@ async def verdict_on(judge: Judge, lexicon: Lexicon, read_back: str, answer: str
     if len(answer) > LONGEST:
         return "doubt"
     odds = 1 if lexicon.is_yes(agreement) else await judge.odds(AGREES, _case(read_back, agreement))
+    if WAVERING <= odds < SURE:  # a long read-back distracts it from an answer that is only a yes
+        odds = SURE if await judge.odds(AGREES, _case(ANY_ACTION, agreement)) >= CERTAIN else odds
     if odds < SURE:
         return "question" if question else "no" if odds < REFUSED else "doubt"
     if not question:

@@ -16,6 +16,7 @@ from antiphon.reasoning.forms.sources import Sieve, Sources
 from antiphon.reasoning.grounding import was_said
 from antiphon.reasoning.history import Item
 from antiphon.reasoning.judge import odds_of_yes
+from antiphon.reasoning.tools import words_of
 
 MOST_TOKENS = 400
 CHARACTERS_PER_TOKEN = 2.8
@@ -135,13 +136,25 @@ class Filler:
                     value, sources.latest, sources.language
                 )
                 value = value if said_again else None
-            if value is None and written.get(name) is None and name in required and name in self.carried:
+            if (
+                value is None
+                and written.get(name) is None
+                and self._carries(spec, name, name in required, sources)
+            ):
                 value, written[name] = self.carried[name].values[name], self.carried[name].written[name]
                 value = self.corrections.get(value, value) if format else value
             if format and value is not None:
                 written[name] = value
             values |= {} if value is None else {name: value}
         return Form(spec, values, written)
+
+    def _carries(self, spec: ToolSpec, name: str, is_required: bool, sources: Sources) -> bool:
+        """Going from one lookup to another, the model drops the options that the caller had given."""
+        if not (earlier := self.carried.get(name)):
+            return False
+        is_spoken_of = {*words_of(name)} & {*words_of(sources.latest)}  # as in "any class will do"
+        is_callers = was_said(earlier.values[name], sources.caller, sources.language)
+        return is_required or (earlier.spec is not spec and is_callers and not is_spoken_of)
 
     async def _odds_accepted(self, asked: Request, name: str, value: Any) -> float:
         *earlier, last = asked.messages
