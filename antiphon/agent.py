@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from antiphon.errors import AntiphonError, first_line
 from antiphon.language.lexicon import load_lexicon
@@ -19,7 +19,7 @@ from antiphon.reasoning.mcp_tools import MCPServer
 from antiphon.reasoning.tools import CallInfo, Tool
 
 if TYPE_CHECKING:
-    from antiphon.models.asr.protocol import Recogniser
+    from antiphon.models.asr.protocol import Recogniser, StreamingRecogniser
     from antiphon.models.protocols import LanguageModel, TurnScorer
     from antiphon.models.speech_to_speech.protocol import SpeechToSpeechModel
     from antiphon.models.tts.protocol import Voice
@@ -41,13 +41,19 @@ class Agent:
     pronunciations: Mapping[str, str] = field(default_factory=dict)
     lines: Mapping[str, str] = field(default_factory=dict)
 
-    asr: str | Recogniser | None = None
+    asr: str | Recogniser | StreamingRecogniser | None = None
     talker: str | LanguageModel | None = None
     reasoner: str | LanguageModel | None = None
     tts: str | Voice | None = None
     turn_scorer: str | TurnScorer | None = None
     omni: str | SpeechToSpeechModel | None = None
     duplex: str | SpeechToSpeechModel | None = None
+    asr_options: Mapping[str, Any] | None = None
+    talker_options: Mapping[str, Any] | None = None
+    reasoner_options: Mapping[str, Any] | None = None
+    tts_options: Mapping[str, Any] | None = None
+    omni_options: Mapping[str, Any] | None = None
+    duplex_options: Mapping[str, Any] | None = None
     language: str | None = None
     timezone: str | None = None
     backchannels: bool | None = None

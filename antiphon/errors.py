@@ -11,3 +11,7 @@ def first_line(error: BaseException) -> str:
         error = error.exceptions[0]
     lines = str(error).strip().splitlines()
     return lines[0] if lines else type(error).__name__
+
+
+def needs_extra(what: object, extra: str) -> str:
+    return f"{what} needs the {extra} extra: pip install '.[{extra}]' in a clone"

@@ -55,6 +55,7 @@ class Heard(Event):
     text: str
     faint: bool = False  # much quieter than the caller has been: perhaps someone else
     fade_db: float = 30  # how far the voice had died away when it stopped
+    finished: float = 0.5  # the recogniser's own chance that the turn is over
 
 
 @dataclass(frozen=True)

@@ -3,24 +3,26 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator
-from contextlib import aclosing, suppress
+from contextlib import suppress
 
 import numpy as np
 
+from antiphon.adapters.contract import check_language_model
 from antiphon.agent import Agent
 from antiphon.audio.samples import LISTENING_RATE, RATE, resample
 from antiphon.errors import AntiphonError, first_line
 from antiphon.language.lexicon import load_lexicon
 from antiphon.models.asr.clips import transcribe
 from antiphon.models.asr.protocol import Hints
-from antiphon.models.protocols import LanguageModel, Message, ModelError, Request
+from antiphon.models.protocols import ModelError
 from antiphon.models.providers import fetcher_of
 from antiphon.models.registry import Models, Unloaded, names_needed, open_models
 from antiphon.models.runtime import hub
 from antiphon.models.runtime.worker import usable_cores
 from antiphon.models.speech_to_speech.protocol import ModelSetup
-from antiphon.phone.carriers import check_trunk
+from antiphon.phone.carriers import check_trunk, check_twilio
 from antiphon.pipeline.speaker import Speaker
+from antiphon.reasoning.mcp_tools import open_tools
 from antiphon.records.store import Records
 from antiphon.server.serving import listen, url_of
 from antiphon.settings import Settings
@@ -39,14 +41,14 @@ async def models(agent: Agent, settings: Settings) -> str:
                 raise AntiphonError(f"{error}. Run `antiphon models pull {name}`") from None
     try:
         async with asyncio.timeout(LONGEST_TRIAL), open_models(settings, agent) as opened:
-            tried = [stage async for stage in _try_each(opened, settings)]
+            tried = [stage async for stage in _try_each(opened, agent, settings)]
     except (ModelError, OSError) as error:
         remedy = "Check its name, URL and key; a local model needs free memory, and libgomp on Linux"
         raise AntiphonError(f"{first_line(error).rstrip('.')}. {remedy}") from None
     return f"{', '.join(tried)}, on {usable_cores()} cores"
 
 
-async def _try_each(models: Models, settings: Settings) -> AsyncIterator[str]:
+async def _try_each(models: Models, agent: Agent, settings: Settings) -> AsyncIterator[str]:
     hints, line = Hints(settings.language), load_lexicon(settings.language).lines["check_in"]
     clips = await Speaker(models.voice, language=settings.language).line(line)
     yield "the voice speaks"
@@ -56,22 +58,21 @@ async def _try_each(models: Models, settings: Settings) -> AsyncIterator[str]:
             raise ModelError("ASR heard no words in the voice's sentence")
         yield "ASR hears it"
     if not isinstance(models.talker, Unloaded):
-        await _ask(models.talker, Request((Message("user", line),)))
+        await check_language_model(models.talker, tools=None)
         yield "the talker answers"
-    if models.reasoner:
-        await _ask(models.reasoner, Request((Message("user", line),), "reasoner", max_tokens=16))
+    if models.reasoner and models.reasoner_can.takes_grammar:
+        await check_language_model(models.reasoner, tools=None)
         yield "the reasoner answers"
+    elif models.reasoner:
+        async with open_tools(agent.tools) as tools:  # they are offered, and never run
+            await check_language_model(models.reasoner, tools=tuple(tool.spec for tool in tools))
+        yield "the reasoner calls a tool and takes its result"
     if models.upstream:
         try:
-            async with models.upstream.connect(ModelSetup("", hints)):
+            async with models.upstream.connect(ModelSetup(agent.instructions, hints)):
                 yield f"{models.upstream} connects"
         except Exception as error:  # a session may fail in any way
             raise ModelError(f"{models.upstream}: {first_line(error)}") from error
-
-
-async def _ask(model: LanguageModel, request: Request) -> None:
-    async with aclosing(model.stream(request)) as deltas:
-        await anext(deltas, None)
 
 
 async def audio(agent: Agent, settings: Settings) -> str:
@@ -113,7 +114,11 @@ async def records(agent: Agent, settings: Settings) -> str:
 async def trunk(agent: Agent, settings: Settings) -> str:
     if problem := await check_trunk(settings):
         raise AntiphonError(problem)
-    return f"{settings.sip_trunk} answers" if settings.sip_trunk else "none is set (sip_trunk)"
+    found = [f"{settings.sip_trunk} answers"] * bool(settings.sip_trunk)
+    if settings.twilio_account:
+        await check_twilio(settings)
+        found.append("the Twilio account can stream")
+    return ", ".join(found) or "none is set (sip_trunk or twilio_account)"
 
 
 CHECKS = {check.__name__: check for check in (models, audio, ports, records, trunk)}

@@ -12,14 +12,16 @@ if TYPE_CHECKING:
     from antiphon.settings import Settings
 
 AgentFile = Annotated[Path | None, typer.Argument(metavar="[AGENT.py]", help="Default: a built-in agent.")]
-Asr = Annotated[str | None, typer.Option(help="whisper:MODEL, openai:MODEL or chat:MODEL.")]
+Asr = Annotated[str | None, typer.Option(help="whisper:MODEL, or a provider's, such as deepgram:nova-3.")]
 Talker = Annotated[
     str | None, typer.Option(help="local:MODEL, openai:MODEL, responses:MODEL or anthropic:MODEL.")
 ]
 Reasoner = Annotated[str | None, typer.Option(help="As --talker, or hermes:. Default: the talker.")]
-Tts = Annotated[str | None, typer.Option(help="piper:VOICE, fish:VOICE or openai:MODEL/VOICE.")]
+Tts = Annotated[str | None, typer.Option(help="piper:VOICE, or a provider's, such as cartesia:VOICE.")]
 Mode = Annotated[str | None, typer.Option(help="cascade (the default), omni or duplex.")]
-Omni = Annotated[str | None, typer.Option(help="realtime:MODEL or chat:MODEL. Implies --mode omni.")]
+Omni = Annotated[
+    str | None, typer.Option(help="realtime:MODEL, gemini:MODEL or chat:MODEL. Implies --mode omni.")
+]
 Duplex = Annotated[
     str | None,
     typer.Option(help="interpreter, live:MODEL, moshi or personaplex:VOICE. Implies --mode duplex."),

@@ -19,6 +19,14 @@ class ModelError(AntiphonError):
     """A model failed or stalled while serving a call."""
 
 
+class Transient(ModelError):
+    """A failure that may be over in a moment: a rate limit, a server's error or a dropped connection."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after  # seconds
+
+
 class VoiceDetector(Protocol):
     """One call's voice activity detector, with that call's state."""
 

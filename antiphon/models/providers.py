@@ -4,17 +4,19 @@ An SDK is slow to import, so adapters are named by their paths, and imported onl
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from antiphon.errors import AntiphonError
+from antiphon.errors import AntiphonError, first_line, needs_extra
 from antiphon.models.runtime.endpoint import Given
 from antiphon.models.runtime.scheduler import Scheduler
 from antiphon.models.tts.protocol import Voice
 from antiphon.settings import Settings
+from antiphon.settings.model_options import FOR_ANY_PROVIDER
 
 Kind = Literal[
     "ASR model", "language model", "voice", "omni model", "duplex model", "turn scorer", "embedder"
@@ -38,6 +40,10 @@ def _hosted(adapter: Any, model: str, have: Supplies) -> Any:
     return adapter(model, **have.given)
 
 
+def _speaking(adapter: Any, model: str, have: Supplies) -> Any:
+    return adapter(model, have.settings.language, **have.given)
+
+
 def _from_settings(adapter: Any, model: str, have: Supplies) -> Any:
     return adapter(model, have.settings)
 
@@ -54,6 +60,7 @@ class Provider:
     build: Build = _hosted
     fetcher: str = ""  # for a model that runs here: the function beside the adapter that downloads it
     model: str = ".+"  # a pattern for what follows the colon
+    extra: str = ""  # that brings its SDK
 
     def serves(self, name: str) -> bool:
         prefix, _, model = name.partition(":")
@@ -61,14 +68,33 @@ class Provider:
 
     def load(self, attribute: str = "") -> Any:
         module, _, adapter = self.adapter.partition(":")
-        return resolve_name(f"antiphon.models.{module}:{attribute or adapter}")
+        try:
+            return resolve_name(f"antiphon.models.{module}:{attribute or adapter}")
+        except ImportError:
+            if not self.extra:
+                raise
+            raise AntiphonError(needs_extra(self.usage, self.extra)) from None
 
 
-# In a fallback list, the role's URL and key go to whichever hosted provider comes first here.
+class _Registered(Provider):
+    """By another package, through an entry point."""
+
+    def load(self, attribute: str = "") -> Any:
+        try:
+            return resolve_name(self.adapter)
+        except Exception as error:
+            raise AntiphonError(f"Cannot load {self.adapter} for {self.usage}: {first_line(error)}") from None
+
+
+OWN_A_URL = ("openai:", "responses:", "")  # in a fallback list, the role's goes to the first that begins so
 PROVIDERS = [
     Provider("ASR model", "whisper:MODEL", "asr.whisper:Whisper", _scheduled, "pull_whisper"),
     Provider("ASR model", "openai:MODEL", "asr.openai_transcriptions:OpenAITranscriber"),
     Provider("ASR model", "chat:MODEL", "llm.chat_omni:ChatTranscriber"),
+    Provider("ASR model", "deepgram:MODEL", "asr.deepgram:deepgram"),
+    Provider("ASR model", "assemblyai:MODEL", "asr.assemblyai:AssemblyAI"),
+    Provider("ASR model", "elevenlabs:MODEL", "asr.elevenlabs:Scribe"),
+    Provider("ASR model", "cartesia:MODEL", "asr.cartesia:ink", extra="cartesia"),
     Provider("language model", "local:MODEL", "llm.local.model:LocalModel", _scheduled, "fetch_llm"),
     Provider("language model", "openai:MODEL", "llm.chat:ChatModel"),
     Provider("language model", "responses:MODEL", "llm.responses:ResponsesModel"),
@@ -88,6 +114,13 @@ PROVIDERS = [
         "tts.fish:Fish",
         lambda adapter, model, have: adapter(model, library=have.settings.voice_library, **have.given),
         model=".*",
+    ),
+    Provider("voice", "elevenlabs:VOICE", "tts.elevenlabs:ElevenLabs", _speaking),
+    Provider("voice", "cartesia:VOICE", "tts.cartesia:Sonic", _speaking, extra="cartesia"),
+    Provider("voice", "deepgram:VOICE", "tts.deepgram:Aura", _speaking),
+    Provider("voice", "realtime:MODEL/VOICE", "tts.realtime:RealtimeVoice", _speaking, model=".+/[^/]+"),
+    Provider(
+        "omni model", "gemini:MODEL", "speech_to_speech.gemini:GeminiModel", _from_settings, extra="gemini"
     ),
     Provider("omni model", "realtime:MODEL", "speech_to_speech.realtime:RealtimeModel", _from_settings),
     Provider(
@@ -119,13 +152,27 @@ PROVIDERS = [
 ]
 
 
+ENTRY_POINTS: dict[Kind, str] = {
+    "ASR model": "antiphon.recognisers",
+    "language model": "antiphon.language_models",
+    "voice": "antiphon.voices",
+}
+
+
+def _providers(kind: Kind) -> Iterator[Provider]:
+    """Ours first, so that no package can take over a prefix and its key."""
+    yield from (provider for provider in PROVIDERS if provider.kind == kind)
+    for point in entry_points(group=ENTRY_POINTS[kind]) if kind in ENTRY_POINTS else ():
+        yield _Registered(kind, f"{point.name}:NAME", point.value, model=".*")
+
+
 def choices(kind: Kind) -> str:
-    *most, last = [provider.usage for provider in PROVIDERS if provider.kind == kind]
+    *most, last = [provider.usage for provider in _providers(kind)]
     return f"{', '.join(most)} or {last}"
 
 
 def provider_of(kind: Kind, name: str) -> Provider:
-    if provider := next((p for p in PROVIDERS if p.kind == kind and p.serves(name)), None):
+    if provider := next((p for p in _providers(kind) if p.serves(name)), None):
         return provider
     raise AntiphonError(f"Unknown {kind} {name!r}: use {choices(kind)}")
 
@@ -137,10 +184,17 @@ def make(kind: Kind, name: str, supplies: Supplies) -> Any:
 
 
 def share_out(kind: Kind, names: str, given: Given) -> dict[str, Given]:
-    """Each name in a fallback list, with the URL and key if they are its provider's."""
+    """Each name in a fallback list, with the URL, key and options if they are its provider's."""
     listed = {name: provider_of(kind, name) for name in map(str.strip, names.split(","))}
-    owner = next((p for p in PROVIDERS if p in listed.values() and not p.fetcher), None)
-    return {name: given if provider is owner else Given() for name, provider in listed.items()}
+    hosted = [provider for provider in listed.values() if not provider.fetcher]
+    owner = next((p for prefix in OWN_A_URL for p in hosted if p.usage.startswith(prefix)), None)
+    options = given.get("options", {})
+    if not owner and (unknown := [name for name in options if (name, options[name]) != ("temperature", 0)]):
+        raise AntiphonError(f"{names} runs here, and does not take the option {unknown[0]}")
+    shared = {
+        name: options[name] for name in FOR_ANY_PROVIDER if name in options and kind == "language model"
+    }
+    return {name: given if provider == owner else Given(options=shared) for name, provider in listed.items()}
 
 
 def fetcher_of(name: str) -> Callable[[], Path] | None:

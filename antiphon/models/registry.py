@@ -10,6 +10,7 @@ from antiphon.audio.samples import Audio
 from antiphon.errors import AntiphonError
 from antiphon.language.lexicon import load_lexicon
 from antiphon.models.asr.protocol import Hints, Recogniser, StreamingRecogniser
+from antiphon.models.asr.recovery import FallbackRecogniser
 from antiphon.models.llm.resilient import Resilient
 from antiphon.models.protocols import (
     Abilities,
@@ -110,7 +111,7 @@ def make_voice(names: str, supplies: Supplies) -> Any:
     """One voice, or with commas several that fall back in order."""
     shares = share_out("voice", names, supplies.given)
     voices = [make("voice", name, replace(supplies, given=given)) for name, given in shares.items()]
-    return voices[0] if len(voices) == 1 else FallbackVoice(voices)
+    return voices[0] if len(voices) == 1 and _runs_here("voice", names) else FallbackVoice(voices)
 
 
 class _Builder:
@@ -136,7 +137,7 @@ class _Builder:
             kind: Kind = "omni model" if mode == "omni" else "duplex model"
             if not (self._object(mode) or getattr(settings, mode)):
                 raise AntiphonError(f"--mode {mode} needs a model: give --{mode} {choices(kind)}")
-            model = self._object(mode) or self._make(kind, getattr(settings, mode), given_for(mode, settings))
+            model = self._object(mode) or self._make(kind, getattr(settings, mode), self._given(mode))
             # A chat Omni model is the cascade's talker, and nothing is relayed to it.
             models, omni = (
                 (replace(models, upstream=model), None) if hasattr(model, "connect") else (models, model)
@@ -145,16 +146,31 @@ class _Builder:
             raise AntiphonError("self_cascade needs --mode omni --omni chat:MODEL")
         cascades = not models.upstream or settings.fallback == "cascade"
         if cascades or (models.upstream and not models.upstream.abilities.transcribes):
-            name, role = (settings.omni or "", "omni") if settings.self_cascade else (settings.asr, "asr")
-            asr = self._object("asr") or self._make("ASR model", name, given_for(role, settings))
-            models = replace(models, asr=asr, checker=self._checker())
+            checker = self._checker()
+            models = replace(models, asr=self._recogniser(checker), checker=checker)
         if cascades:
-            models = replace(models, talker=self._guarded([omni]) if omni else self._talker())
+            models = replace(models, talker=self._guarded([omni], "omni") if omni else self._talker())
             models = replace(models, scorer=self._scorer(models))
         return self._with_reasoner(models)
 
     def for_text(self) -> Models:
         return self._with_reasoner(Models(talker=self._talker()))
+
+    def _recogniser(self, checker: Recogniser | None) -> Recogniser | StreamingRecogniser:
+        settings = self._settings
+        names, role = (settings.omni or "", "omni") if settings.self_cascade else (settings.asr, "asr")
+        if own := self._object("asr"):
+            members, is_local = [own], not isinstance(own, StreamingRecogniser)
+        else:
+            shares = share_out("ASR model", names, self._given(role))
+            members = [self._make("ASR model", name, given) for name, given in shares.items()]
+            is_local = len(members) == 1 and _runs_here("ASR model", names)
+        return members[0] if is_local else FallbackRecogniser(members, settings, checker)
+
+    def _given(self, role: str) -> Given:
+        """The output cap is kept by `Resilient`, and has another name in each API."""
+        given = given_for(role, self._settings)
+        return given | Given(options={n: v for n, v in given["options"].items() if n != "max_tokens"})
 
     def _checker(self) -> Recogniser | None:
         """By default, only the default recogniser has one, and only for tools that take letters."""
@@ -172,13 +188,14 @@ class _Builder:
 
     def _talker(self) -> LanguageModel:
         if given := self._object("talker"):
-            return self._guarded([given])
-        return self._language_model(self._settings.talker, given_for("talker", self._settings))
+            return self._guarded([given], "talker")
+        return self._language_model(self._settings.talker, self._given("talker"), "talker")
 
     def _scorer(self, models: Models) -> TurnScorer | None:
-        """By default the talker judges turns too, if it can."""
+        """By default the talker judges turns too, if it can, or else a recogniser that signals them."""
         settings, scorer = self._settings, self._object("turn_scorer")
-        if not scorer and settings.turn_scorer != "none":
+        is_judged = getattr(models.asr, "signals_turns", False) and not models.talker_can.cache
+        if not scorer and settings.turn_scorer != "none" and (settings.turn_scorer or not is_judged):
             cache = None if settings.turn_scorer else models.talker_can.cache
             if not cache and not (name := settings.turn_scorer or DEFAULT_LLM).startswith("local:"):
                 raise AntiphonError(f"Unknown turn scorer {name!r}: use local:MODEL or none")
@@ -202,31 +219,34 @@ class _Builder:
         if not (settings.reasoner or tools or knowledge or may_get_tools):
             return models
         if not settings.reasoner and (talker := self._object("talker")):
-            return replace(models, reasoner=self._guarded([talker]))
-        given = given_for("reasoner", settings)
+            return replace(models, reasoner=self._guarded([talker], "reasoner"))
+        given = self._given("reasoner")
         if settings.reasoner == "hermes:":
             return replace(models, remote_agent=self._make("language model", settings.reasoner, given))
         if not (settings.reasoner or settings.reasoner_url):
             key_of = "reasoner" if settings.reasoner_key else "talker"
-            given = given_for(key_of, settings) | Given(base_url=settings.talker_url)
+            options = given["options"] or self._given("talker")["options"]
+            given = given_for(key_of, settings) | Given(base_url=settings.talker_url, options=options)
         # One that is driven by grammars and one that makes tool calls cannot stand in for each other.
         first, *fallbacks = map(str.strip, (settings.reasoner or settings.talker).split(","))
-        alike = [name for name in fallbacks if _runs_here(name) == _runs_here(first)]
+        kind: Kind = "language model"
+        alike = [name for name in fallbacks if _runs_here(kind, name) == _runs_here(kind, first)]
         if settings.reasoner and alike != fallbacks:
             raise AntiphonError("A reasoner's fallback list cannot mix local and hosted models")
-        reasoner = self._language_model(",".join([first, *alike]), given)
+        reasoner = self._language_model(",".join([first, *alike]), given, "reasoner")
         return replace(models, reasoner=reasoner, reasoner_was_chosen=bool(settings.reasoner))
 
-    def _language_model(self, names: str, given: Given) -> LanguageModel:
+    def _language_model(self, names: str, given: Given, role: str) -> LanguageModel:
         shares = share_out("language model", names, given)
         models = [self._make("language model", name, own) for name, own in shares.items()]
         if not all(hasattr(model, "stream") for model in models):
             raise AntiphonError(f"{names!r} cannot be used: hermes: can only be the reasoner, alone")
-        return self._guarded(models)
+        return self._guarded(models, role)
 
-    def _guarded(self, models: list[Any]) -> LanguageModel:
+    def _guarded(self, models: list[Any], role: str) -> LanguageModel:
         first, gap = self._settings.first_token_timeout, self._settings.gap_timeout
-        return Resilient(models, first_token_timeout=first, gap_timeout=gap)
+        cap = given_for(role, self._settings)["options"].get("max_tokens")
+        return Resilient(models, first_token_timeout=first, gap_timeout=gap, max_tokens=cap)
 
     def _make(self, kind: Kind, name: str, given: Given) -> Any:
         self.names.append(name)
@@ -245,5 +265,5 @@ class _Builder:
         return part
 
 
-def _runs_here(name: str) -> bool:
-    return bool(provider_of("language model", name).fetcher)
+def _runs_here(kind: Kind, name: str) -> bool:
+    return bool(provider_of(kind, name.strip()).fetcher)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from antiphon.errors import AntiphonError
+from antiphon.errors import AntiphonError, needs_extra
 from antiphon.settings.carriers import CarrierSettings
 from antiphon.transport.line import NUMBER, DeadLine, Line, LineEnd
 from antiphon.transport.sip.address import is_dialable, route_to
@@ -93,6 +93,19 @@ async def check_trunk(settings: CarrierSettings) -> str | None:
     return None
 
 
+async def check_twilio(settings: CarrierSettings) -> None:
+    """Raises AntiphonError for an account that could carry no call. It places none."""
+    _require("twilio", extra="twilio")
+    from antiphon.transport.twilio.api import TRIAL, Api
+
+    api = Api(settings)
+    try:
+        if (await api.account()).get("type") == "Trial":
+            raise AntiphonError(TRIAL)
+    finally:
+        await api.close()
+
+
 def _check_sip_settings(settings: CarrierSettings) -> None:
     if (settings.sip_register or settings.sip_password) and not settings.sip_trunk:
         raise AntiphonError("sip_password and sip_register are for a trunk: set sip_trunk too")
@@ -102,4 +115,4 @@ def _check_sip_settings(settings: CarrierSettings) -> None:
 
 def _require(module: str, *, extra: str) -> None:
     if not importlib.util.find_spec(module):
-        raise AntiphonError(f"This needs the {extra} extra: pip install '.[{extra}]' in a clone")
+        raise AntiphonError(needs_extra("This", extra))

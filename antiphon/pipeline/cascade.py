@@ -38,7 +38,10 @@ class Cascade:
         agent, settings, models = prepared.agent, prepared.settings, prepared.models
         self._call, self._settings, self._prepared = call, settings, prepared
         self._lexicon, self._lines, self._speaker = prepared.lexicon, prepared.lexicon.lines, prepared.speaker
-        self._floor = Floor(settings, self._lexicon, by_ear=models.talker_can.hears)
+        from_partials = getattr(models.asr, "streams", False) and not models.talker_can.queues
+        self._floor = Floor(
+            settings, self._lexicon, by_ear=models.talker_can.hears, from_partials=from_partials
+        )
         self._conversation = conversation = conversation or prepared.conversation(call)[0]
         self._history, self._policy, self._talker = (
             call.history,

@@ -5,6 +5,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from antiphon.events import new_id
+from antiphon.language.lexicon import split_words
 from antiphon.models.protocols import Request, Sound, ToolCall
 from antiphon.reasoning.routing import UNKNOWN
 from antiphon.reasoning.script import Played, Script
@@ -26,7 +27,7 @@ class Answer(Script):
         )
 
     def stands_for(self, other: Script) -> bool:
-        return isinstance(other, Answer) and other._request == self._request
+        return isinstance(other, Answer) and _unpunctuated(other._request) == _unpunctuated(self._request)
 
     async def text(self) -> AsyncGenerator[str, None]:
         async with aclosing(self._tokens()) as tokens:
@@ -55,6 +56,12 @@ class Answer(Script):
     def _call(self, call: ToolCall) -> None:
         if not (self.calls and self._options.one_call):
             self.calls.append(replace(call, id=new_id("call")))
+
+
+def _unpunctuated(request: Request) -> Request:
+    """A final transcript often differs from the last partial only in its capitals and stops."""
+    *earlier, last = request.messages
+    return replace(request, messages=(*earlier, replace(last, content=" ".join(split_words(last.content)))))
 
 
 class CheckedAnswer(Answer):

@@ -15,6 +15,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSetti
 from antiphon.errors import AntiphonError
 from antiphon.settings.carriers import CarrierSettings
 from antiphon.settings.dialling import DiallingSettings
+from antiphon.settings.model_options import ModelOptions
 from antiphon.settings.modes import ModeSettings
 from antiphon.settings.records import RecordSettings
 from antiphon.settings.serving import ServingSettings
@@ -50,6 +51,7 @@ class Settings(
     ServingSettings,
     RecordSettings,
     ModeSettings,
+    ModelOptions,
     CarrierSettings,
     DiallingSettings,
     env_prefix=PREFIX,
@@ -133,7 +135,7 @@ def load_settings(flags: Mapping[str, Any], agent: object = None) -> Settings:
     from_agent = {
         name: value
         for name in Settings.model_fields
-        if isinstance(value := getattr(agent, name, None), str | int | float)
+        if isinstance(value := getattr(agent, name, None), str | int | float | Mapping)
     }
     from_flags = {name.replace("-", "_"): value for name, value in flags.items() if value is not None}
     _check_variables()
@@ -151,7 +153,7 @@ def load_settings(flags: Mapping[str, Any], agent: object = None) -> Settings:
         if not problem["loc"]:
             raise AntiphonError(message) from None
         name = str(problem["loc"][0])
-        secret = "Secret" in str(Settings.model_fields[name].annotation)
+        secret = "Secret" in str(Settings.model_fields[name].annotation) or name.endswith("_options")
         given = "" if secret else f"={problem['input']!r}"
         raise AntiphonError(f"Bad setting {name}{given}: {message}") from None
 

@@ -71,10 +71,14 @@ class Recogniser:
     async def transcribe(self, audio, hints):
         self.requests.append((len(audio) / 16000, hints))
         await asyncio.sleep(self.delay)
-        words = []
-        for value, run in itertools.groupby(np.round(audio[::160] * 32768 / 4) * 4):
-            words += [known_words.get(value, (NOISE,))[0]] * round(len(list(run)) / 100 / WORD + 0.01)
-        return " ".join(word for word in words if word != NOISE)
+        return words_in(audio)
+
+
+def words_in(audio):
+    words = []
+    for value, run in itertools.groupby(np.round(audio[::160] * 32768 / 4) * 4):
+        words += [known_words.get(value, (NOISE,))[0]] * round(len(list(run)) / 100 / WORD + 0.01)
+    return " ".join(word for word in words if word != NOISE)
 
 
 class Scorer:

@@ -15,6 +15,7 @@ class Json:
     status: int
     body: dict
     gate: asyncio.Event | None = None  # The answer waits for it.
+    headers: str = ""
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Received:
 
 
 class LoopbackProvider:
-    """A reply is a `Json`, or a list of events to stream."""
+    """A reply is a `Json`, a list of events to stream, or a function from the body to either."""
 
     def __init__(self):
         self.received = []
@@ -64,10 +65,13 @@ class LoopbackProvider:
             self.arrived.set()
             replies = self._replies[request.path]
             reply = replies.popleft() if replies else self.unscripted
+            reply = reply(request.body) if callable(reply) else reply
             if isinstance(reply, Json):
                 if reply.gate:
                     await reply.gate.wait()
-                writer.write(_head(reply.status, "application/json") + _chunk(json.dumps(reply.body)))
+                writer.write(
+                    _head(reply.status, "application/json", reply.headers) + _chunk(json.dumps(reply.body))
+                )
                 writer.write(_chunk(""))
             else:
                 await _stream(reply, reader, writer)
@@ -90,9 +94,9 @@ async def _stream(events, reader, writer):
     writer.write(_chunk(""))
 
 
-def _head(status, content_type):
+def _head(status, content_type, more=""):
     return (
-        f"HTTP/1.1 {status} Scripted\r\nContent-Type: {content_type}\r\n"
+        f"HTTP/1.1 {status} Scripted\r\nContent-Type: {content_type}\r\n{more}"
         "Transfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
     ).encode()
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from support import need
+from support import need, self_signed
 
 from antiphon.audio.samples import RATE, from_pcm16, resample, silence, to_pcm16
 
@@ -148,11 +148,7 @@ def kamailio(folder, forward_to):
     """
     folder, port = folder / "kamailio", free_port()
     folder.mkdir()
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem"
-    names = "-subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        [need("openssl"), *f"{request} {names}".split()], cwd=folder, check=True, capture_output=True
-    )
+    self_signed(folder)
     modules = "tls", "tm", "sl", "rr", "pv", "textops", "siputils", "auth", "xlog"
     (folder / "config").write_text(
         KAMAILIO.format(

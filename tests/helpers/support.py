@@ -58,3 +58,13 @@ def serving(folder, *arguments):
             yield url[0], server
         finally:
             server.terminate()
+
+
+def self_signed(folder):
+    """A certificate for 127.0.0.1, and its key."""
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem"
+    names = "-subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        [need("openssl"), *f"{request} {names}".split()], cwd=folder, check=True, capture_output=True
+    )
+    return folder / "cert.pem", folder / "key.pem"

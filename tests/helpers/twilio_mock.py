@@ -52,13 +52,19 @@ class Twilio:
     def __init__(self):
         self.requests, self.server = [], None
         self.reply = 201, {"sid": "CA1"}
+        self.account_type = "Full"
 
     async def serve(self, reader, writer):
         first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
         headers = {name.lower(): value for name, value in (line.split(": ", 1) for line in lines)}
-        form = dict(parse_qsl((await reader.readexactly(int(headers["content-length"]))).decode()))
-        self.requests.append(form | {"path": first.split()[1], "authorization": headers["authorization"]})
+        form = dict(parse_qsl((await reader.readexactly(int(headers.get("content-length", 0)))).decode()))
         status, body = self.reply
+        if first.startswith("GET /2010-04-01/Accounts/AC1.json"):
+            status, body = 200, {"type": self.account_type}
+        elif self.account_type == "Trial" and "Twiml" in form:
+            status, body = 400, {"message": "Invalid or disallowed parameters provided"}
+        else:
+            self.requests.append(form | {"path": first.split()[1], "authorization": headers["authorization"]})
         writer.write(f"HTTP/1.1 {status} X\r\nConnection: close\r\n\r\n{json.dumps(body)}".encode())
         writer.close()
 

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from unittest.mock import AsyncMock
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from fake_carrier import errand_models
 from fakes import WORD
@@ -17,6 +16,7 @@ from twilio_mock import PUBLIC, TOKEN, signature, twilio_and_server
 
 from antiphon import Agent
 from antiphon.audio.samples import RATE, silence
+from antiphon.cli import checkup
 from antiphon.errors import AntiphonError
 from antiphon.events import ReplyEnded, ReplyRequested, Typed, WordPlayed
 
@@ -44,10 +44,6 @@ async def test_an_outbound_call_with_audio_and_keys_both_ways():
         await stream.send("dtmf", digit="7")
         await until(lambda: seconds_of(440, ear.audio) > 0.2 and ear.keys == ["7"])
 
-        await ear.line.press("#")
-        await until(lambda: len(stream.heard()))
-        spectrum = abs(np.fft.rfft(stream.heard(), RATE))
-        assert (spectrum[:1000].argmax(), 1000 + spectrum[1000:].argmax()) == (941, 1477)
         play(ear.line, tone(2000, 0.3))
         await until(lambda: seconds_of(2000, stream.heard()) > 0.2)
 
@@ -55,6 +51,33 @@ async def test_an_outbound_call_with_audio_and_keys_both_ways():
         assert (await twilio.next_request())["Status"] == "completed"
         assert await ending(ear.line) == ("completed", "we_hung_up", None)
         assert ear.states == ["ringing", "connected", "ended"]
+
+
+async def test_keys_are_pressed_by_twilio_since_menus_ignore_tones_in_a_stream():
+    async with in_call() as (twilio, stream, ear):
+        pressing = asyncio.create_task(ear.line.press("12#"))
+        twiml = (await twilio.next_request())["Twiml"]
+        keys, connect = ElementTree.fromstring(twiml)
+        assert (keys.tag, keys.get("digits"), connect.tag) == ("Play", "12#", "Connect")
+        await stream.send("stop")
+        await stream.socket.wait_closed()
+        async with twilio.stream(twiml) as second:
+            await pressing
+            await second.say(tone(440, 0.3))
+            await until(lambda: seconds_of(440, ear.audio) > 0.2)
+            assert not ear.line.end and not stream.events("media")
+
+
+async def test_a_trial_account_is_named_by_the_doctor_and_by_a_call():
+    async with twilio_and_server() as twilio:
+        settings = twilio.server.switchboard.settings
+        assert "can stream" in await checkup.trunk(Agent(), settings)
+        twilio.account_type = "Trial"
+        with pytest.raises(AntiphonError, match="is a trial"):
+            await checkup.trunk(Agent(), settings)
+        line = await twilio.carrier.dial("+12025550123", ring_for=20)
+        await ending(line)
+        assert "is a trial" in line.end.detail
 
 
 async def test_a_placed_call_goes_out_by_twilio_and_comes_back_with_its_result():

@@ -51,6 +51,8 @@ class ClipRecogniser:
 
 
 class ClipUtterance:
+    finished = 0.5
+
     def __init__(self, asr: Recogniser, hints: Hints, settings: Settings, checker: Recogniser | None) -> None:
         self._asr, self._hints, self._settings, self._checker = asr, hints, settings, checker
         self._open = silence(0)

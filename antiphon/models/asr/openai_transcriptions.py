@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from typing import Unpack
+from typing import Any, Unpack
 
 import openai
 
@@ -11,9 +11,21 @@ from antiphon.audio.wav import to_wav
 from antiphon.models.asr.protocol import Hints
 from antiphon.models.protocols import ModelError
 from antiphon.models.runtime.endpoint import Given
+from antiphon.models.runtime.failures import blamed
 from antiphon.models.runtime.openai_sdk import OpenAIModel
 
 SHORTEST_AUDIO = 0.1  # seconds; OpenAI refuses less
+
+
+def hinted(model: str, hints: Hints) -> dict[str, Any]:
+    """The fields for a language and words. A server ignores the wrong ones, so only the name can tell."""
+    language = hints.language.partition("-")[0]
+    fields: dict[str, Any] = {"language": language, "prompt": ", ".join(hints.vocabulary)}
+    if model.startswith(("gpt-transcribe", "gpt-live-transcribe")):
+        fields = {"languages": [language] * bool(language), "keywords": [*hints.vocabulary]}
+    elif model.startswith("gpt-realtime"):
+        del fields["prompt"]
+    return {name: value for name, value in fields.items() if value}
 
 
 class OpenAITranscriber(OpenAIModel):
@@ -31,14 +43,13 @@ class OpenAITranscriber(OpenAIModel):
                 result = await self._client.audio.transcriptions.create(
                     model=self.model,
                     file=("speech.wav", to_wav(audio, LISTENING_RATE), "audio/wav"),
-                    language=hints.language.partition("-")[0] or openai.omit,
-                    prompt=", ".join(hints.vocabulary) or openai.omit,
                     response_format="json",
+                    extra_body=hinted(self.model, hints) | dict(self._endpoint.options),
                 )
         except TimeoutError:
             raise ModelError(f"{self} failed: no transcript in {self._deadline:g} s") from None
         except (openai.OpenAIError, json.JSONDecodeError) as error:
-            raise ModelError(f"{self} failed: {self._endpoint.failure(error)}") from None
+            raise blamed(self, self._endpoint.failure(error)) from None
         if not isinstance(text := getattr(result, "text", None), str):
             raise ModelError(f"{self} failed: its answer holds no transcript")
         return text.strip()

@@ -17,6 +17,7 @@ class Hints:
     vocabulary: tuple[str, ...] = ()
     voiced: float = 1.0  # how sure the VAD ever was that this is speech
     urgent: bool = True  # False for a partial, which must never delay other work
+    may_wait: bool = False  # for the recogniser's own end of turn, as nothing else depends on the words yet
     style: Style = ""  # of the value that the caller is expected to dictate, or has begun to
     draft: str = ""  # the last transcript of this turn. It may speed the pass up, and changes no word
 
@@ -28,6 +29,8 @@ class Recogniser(Protocol):
 
 class Utterance(Protocol):
     """One of the caller's turns, on its way to words. Failures raise ModelError."""
+
+    finished: float  # after `final`: the recogniser's own chance that the turn is over, or 0.5 for no opinion
 
     def push(self, audio: Audio, quiet: float = 0) -> None:
         """More of it, at 16 kHz. By its end the voice has been silent for `quiet` seconds."""
@@ -49,4 +52,7 @@ class Recognition(Protocol):
 
 @runtime_checkable
 class StreamingRecogniser(Protocol):
-    def open(self, hints: Hints) -> AbstractAsyncContextManager[Recognition]: ...
+    """Shared by all calls. If it sets `signals_turns`, no local model is loaded to judge them."""
+
+    def open(self, hints: Hints) -> AbstractAsyncContextManager[Recognition]:
+        """One call's connection. After a failure another is opened, and given the turn's audio again."""

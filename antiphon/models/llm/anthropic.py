@@ -1,10 +1,10 @@
 """Anthropic's Messages API."""
 
 import json
-import re
 from collections.abc import AsyncGenerator, Iterator
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 import anthropic
 import httpx2
@@ -18,7 +18,9 @@ from anthropic.types import (
 )
 
 from antiphon.models.llm.continuation import GO_ON
-from antiphon.models.protocols import Delta, Message, ModelError, Request, ToolCall
+from antiphon.models.llm.hosted import HostedModel
+from antiphon.models.llm.quirks import CALL_BEGINS
+from antiphon.models.protocols import Delta, Message, ModelError, Request, ToolCall, Transient
 from antiphon.models.runtime.endpoint import ANTHROPIC
 from antiphon.models.runtime.failures import WRITING_CALL, CutShort
 from antiphon.models.runtime.sdk import SdkModel
@@ -26,10 +28,8 @@ from antiphon.voice.think_tags import Thinking
 
 Block = TextBlockParam | ToolUseBlockParam | ToolResultBlockParam
 
-CALL_BEGINS = "[The call begins.]"  # The first message must be the user's, but the agent speaks first.
 
-
-class AnthropicModel(SdkModel[anthropic.AsyncAnthropic]):
+class AnthropicModel(SdkModel[anthropic.AsyncAnthropic], HostedModel):
     provider, prefix, resource = ANTHROPIC, "anthropic", "messages"
 
     def _connect(self) -> anthropic.AsyncAnthropic:
@@ -41,7 +41,7 @@ class AnthropicModel(SdkModel[anthropic.AsyncAnthropic]):
             client._custom_headers = {}  # the SDK reads ANTHROPIC_CUSTOM_HEADERS, with no option against it
         return client
 
-    async def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
+    async def _ask(self, request: Request) -> AsyncGenerator[Delta, None]:
         reply = _Reply(self._endpoint.url)
         try:
             async with await self._client.messages.create(
@@ -56,6 +56,7 @@ class AnthropicModel(SdkModel[anthropic.AsyncAnthropic]):
                 tool_choice={"type": "any"} if request.must_call else anthropic.omit,
                 max_tokens=request.max_tokens,
                 stream=True,
+                extra_body=self._fields(),
             ) as events:
                 async for event in events:
                     if delta := reply.add(event):
@@ -65,6 +66,17 @@ class AnthropicModel(SdkModel[anthropic.AsyncAnthropic]):
         for call in reply.finish():
             yield call
 
+    def _fields(self) -> dict[str, Any]:
+        fields = dict(self._endpoint.options)
+        if effort := fields.pop("reasoning_effort", None):
+            own = (
+                {"thinking": {"type": "disabled"}}
+                if effort == "none"
+                else {"output_config": {"effort": effort}}
+            )
+            return own | fields
+        return fields
+
 
 class _Reply:
     """Turns one reply's events into deltas."""
@@ -72,6 +84,7 @@ class _Reply:
     def __init__(self, url: str) -> None:
         self._url = url
         self._calls: dict[int, ToolCall] = {}
+        self._thinking: list[dict[str, Any]] = []  # since the last call. It goes back before the next one
         self._last_block = -1
         self._stop_reason: StopReason | None = None
 
@@ -81,14 +94,20 @@ class _Reply:
         elif event.type == "content_block_start":
             self._last_block = event.index
             if (block := event.content_block).type == "tool_use":
-                opaque = {self._url: {"block": block.model_extra or {}}}
-                self._calls[event.index] = ToolCall(block.id, block.name, "", opaque)
+                opaque = {self._url: {"block": block.model_extra or {}, "thinking": self._thinking}}
+                self._calls[event.index], self._thinking = ToolCall(block.id, block.name, "", opaque), []
+            elif block.type in ("thinking", "redacted_thinking"):
+                self._thinking.append(block.to_dict())
         elif event.type == "content_block_delta":
             match event.delta.type:
                 case "text_delta":
                     return event.delta.text
                 case "thinking_delta":
+                    self._extend_thinking("thinking", event.delta.thinking)
                     return Thinking(event.delta.thinking)
+                case "signature_delta":
+                    self._extend_thinking("signature", event.delta.signature)
+                    return WRITING_CALL
                 case "input_json_delta" if call := self._calls.get(event.index):
                     self._calls[event.index] = replace(
                         call, arguments=call.arguments + event.delta.partial_json
@@ -96,11 +115,15 @@ class _Reply:
                     return WRITING_CALL
         return None
 
+    def _extend_thinking(self, part: str, more: str) -> None:
+        for block in self._thinking[-1:]:
+            block[part] = block.get(part, "") + more
+
     def finish(self) -> Iterator[ToolCall]:
         """Only the stop reason tells whether the last call is whole."""
         cut = self._stop_reason in ("max_tokens", "model_context_window_exceeded")
         if self._stop_reason is None:
-            raise ModelError("the stream ended before the reply did")
+            raise Transient("the stream ended before the reply did")
         if not cut and self._stop_reason not in ("end_turn", "tool_use", "stop_sequence"):
             raise ModelError(f"the reply was stopped: {self._stop_reason}")
         for index, call in self._calls.items():
@@ -143,27 +166,26 @@ def _messages(messages: tuple[Message, ...], url: str) -> list[MessageParam]:
 
 
 def _blocks(message: Message, url: str) -> Iterator[Block]:
+    thinking = [call.opaque.get(url, {}).get("thinking", []) for call in message.tool_calls]
+    for block in thinking[0] if thinking else ():  # the message must begin with it
+        yield block.copy()
     if message.role == "tool":
         yield {
             "type": "tool_result",
-            "tool_use_id": _id(message.tool_call_id or ""),
+            "tool_use_id": message.tool_call_id or "",
             "content": message.content,
         }
     elif message.content.strip():  # Blank text is refused.
         yield {"type": "text", "text": message.content}
-    for call in message.tool_calls:
+    for index, call in enumerate(message.tool_calls):
+        yield from (block.copy() for block in thinking[index] if index)
         own = call.opaque.get(url, {}).get("block", {})
         yield own | {
             "type": "tool_use",
-            "id": _id(call.id),
+            "id": call.id,
             "name": call.name,
             "input": _input(call.arguments),
         }
-
-
-def _id(call_id: str) -> str:
-    """An id from another model in the fallback list may hold characters that this API refuses."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
 
 
 def _input(arguments: str) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 from uuid import uuid4
@@ -17,23 +17,19 @@ from openai.types.chat.chat_completion_chunk import (
 )
 
 from antiphon.models.llm.continuation import without_prefill
-from antiphon.models.protocols import Delta, Message, ModelError, Request, ToolCall, ToolSpec
+from antiphon.models.llm.hosted import HostedModel
+from antiphon.models.llm.quirks import Quirk
+from antiphon.models.protocols import Delta, Message, ModelError, Request, ToolCall, ToolSpec, Transient
 from antiphon.models.runtime.failures import WRITING_CALL, CutShort
 from antiphon.models.runtime.openai_sdk import OpenAIModel
 from antiphon.voice.think_tags import Thinking, ThinkTags
 
 
-class ChatModel(OpenAIModel):
+class ChatModel(OpenAIModel, HostedModel):
     resource = "chat.completions"
 
-    async def stream(
-        self, request: Request, extra: Mapping[str, Any] | None = None
-    ) -> AsyncGenerator[Delta, None]:
-        """`extra` is added to the request's body. A reply that reaches its cap ends in `CutShort`."""
-        messages, cap = request.messages, "max_tokens"
-        if self._endpoint.is_providers_own:
-            # OpenAI's reasoning models refuse the cap's old name, and Ollama ignores the new one.
-            messages, cap = without_prefill(messages), "max_completion_tokens"
+    async def _ask(self, request: Request) -> AsyncGenerator[Delta, None]:
+        messages = without_prefill(request.messages) if self._endpoint.is_providers_own else request.messages
         reply = self._reader()
         finish_reason = None
         try:
@@ -43,7 +39,7 @@ class ChatModel(OpenAIModel):
                 tools=[_tool(tool) for tool in request.tools] or openai.omit,
                 tool_choice="required" if request.must_call else openai.omit,
                 stream=True,
-                extra_body={cap: request.max_tokens, **(extra or {})},
+                extra_body=self._fields(request),
             ) as chunks:
                 async for chunk in chunks:
                     for choice in chunk.choices or ():
@@ -53,7 +49,7 @@ class ChatModel(OpenAIModel):
         except (openai.OpenAIError, httpx2.HTTPError, json.JSONDecodeError) as error:
             raise self._endpoint.failure(error) from None
         if finish_reason is None:
-            raise ModelError("the stream ended before the reply did")
+            raise Transient("the stream ended before the reply did")
         if finish_reason == "content_filter":
             raise ModelError("the provider's content filter stopped the reply")
         for delta in reply.finish(cut=finish_reason == "length"):
@@ -65,7 +61,23 @@ class ChatModel(OpenAIModel):
         return ChunkReader(self._endpoint.url)
 
     def _message(self, message: Message) -> ChatCompletionMessageParam:
-        return _message(message, self._endpoint.url)
+        sent: Any = _message(message, self._endpoint.url)
+        if Quirk.THINKING_NEVER_RETURNED in self.quirks:
+            sent.pop("reasoning_content", None)
+        elif Quirk.THINKING_ALWAYS_RETURNED in self.quirks and message.role == "assistant":
+            sent.setdefault("reasoning_content", "")
+        return cast(ChatCompletionMessageParam, sent)
+
+    def _fields(self, request: Request) -> dict[str, Any]:
+        # OpenAI's reasoning models refuse the cap's old name, and Ollama ignores the new one.
+        is_new = self._endpoint.is_providers_own or Quirk.NEW_NAME_FOR_CAP in self.quirks
+        fields = {
+            "max_completion_tokens" if is_new else "max_tokens": request.max_tokens,
+            **self._endpoint.options,
+        }
+        if request.tools and Quirk.NO_EFFORT_WITH_TOOLS in self.quirks:
+            fields.setdefault("reasoning_effort", "none")
+        return fields
 
 
 @dataclass
@@ -104,9 +116,13 @@ class ChunkReader:
         extra = undeclared(delta)
         if thinking := extra.get("reasoning_content") or extra.get("reasoning"):
             yield Thinking(thinking)
-        # A message's other extensions are thinking or bookkeeping, which some servers refuse to take back.
+        # A message's other extensions are bookkeeping, which some servers refuse to take back.
         if "extra_content" in extra:
             self._signatures["extra_content"] = extra["extra_content"]
+        if "reasoning_content" in extra:
+            self._signatures["reasoning_content"] = (
+                self._signatures.get("reasoning_content", "") + extra["reasoning_content"]
+            )
         for detail in extra.get("reasoning_details", ()):
             if detail.get("type") == "reasoning.encrypted":
                 self._signatures.setdefault("reasoning_details", []).append(detail)

@@ -8,7 +8,7 @@ import wave
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 from urllib.parse import urlsplit
 
 from openai.types.chat import ChatCompletionChunk, ChatCompletionMessageParam
@@ -19,9 +19,10 @@ from antiphon.audio.wav import to_wav
 from antiphon.errors import first_line
 from antiphon.models.asr.protocol import Hints
 from antiphon.models.llm.chat import ChatModel, ChunkReader
-from antiphon.models.protocols import Abilities, Delta, Message, ModelError, Request, Sound
+from antiphon.models.llm.quirks import Quirk
+from antiphon.models.protocols import Abilities, Delta, Message, ModelError, Request, Sound, Transient
 from antiphon.models.runtime.endpoint import Endpoint, Given, Provider
-from antiphon.models.runtime.failures import CutShort
+from antiphon.models.runtime.failures import BadRequest, CutShort
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ DASHSCOPE = Provider(
     "DASHSCOPE_API_KEY",
     other_origins=r"https://(dashscope(-us)?|[\w.-]+\.(dashscope|maas))\.aliyuncs\.com",
 )
-OUR_VOICE = "none"
+OUR_VOICE, OPENAI_VOICE = "none", "marin"
 TRANSCRIBE = (
     "Transcribe the audio word for word, in its own language. Do not answer it, and add nothing. "
     "It may stop in mid-sentence. If it holds no speech, write only: -"
@@ -60,20 +61,19 @@ class ChatOmni(ChatModel):
     def abilities(self) -> Abilities:
         return Abilities(hears=self._hears, speaks=self._speaks is not False)
 
-    async def stream(self, request: Request, extra: object = None) -> AsyncGenerator[Delta, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
         answered = False
         try:
-            async with aclosing(self._ask(request)) as deltas:
+            async with aclosing(self._readable(request)) as deltas:
                 async for delta in deltas:
                     answered |= isinstance(delta, str)
                     self._speaks = isinstance(delta, Sound) or self._speaks
                     yield delta
-        except ModelError as error:
-            refused = str(error).startswith(("HTTP 400", "HTTP 422"))
-            if not (refused and request.voiced and self._speaks is None):
+        except BadRequest as error:
+            if not (request.voiced and self._speaks is None):
                 raise
             log.warning("%s would not answer in audio (%s), so it is asked for text", self, error)
-            async with aclosing(self._ask(replace(request, voiced=False))) as deltas:
+            async with aclosing(self._readable(replace(request, voiced=False))) as deltas:
                 async for delta in deltas:
                     answered = True
                     yield delta
@@ -81,13 +81,19 @@ class ChatOmni(ChatModel):
             self._speaks = False
             log.warning("%s answers only in text, so our own voice will speak for it", self)
 
-    async def _ask(self, request: Request) -> AsyncGenerator[Delta, None]:
-        audio = {"format": "wav"} | ({"voice": self._voice} if self._voice else {})
-        extra = (
+    def _fields(self, request: Request) -> dict[str, Any]:
+        voice = self._voice or OPENAI_VOICE * (Quirk.NAMED_VOICE in self.quirks)
+        audio = {"format": "pcm16" if Quirk.BARE_SAMPLES in self.quirks else "wav"} | (
+            {"voice": voice} if voice else {}
+        )
+        wanted = (
             {"modalities": ["text", "audio"], "audio": audio} if request.voiced else {"modalities": ["text"]}
         )
+        return wanted | super()._fields(request)
+
+    async def _readable(self, request: Request) -> AsyncGenerator[Delta, None]:
         try:
-            async with aclosing(super().stream(request, extra)) as deltas:
+            async with aclosing(super().stream(request)) as deltas:
                 async for delta in deltas:
                     yield delta
         except (AttributeError, TypeError, ValueError, EOFError, wave.Error) as error:
@@ -147,6 +153,9 @@ class ChatTranscriber:
         self._model = ChatOmni(model, **given)
         self.start, self.close = self._model.start, self._model.close
 
+    def __str__(self) -> str:
+        return str(self._model)
+
     async def transcribe(self, audio: Audio, hints: Hints) -> str:
         words = f" It may hold these words: {', '.join(hints.vocabulary)}." if hints.vocabulary else ""
         messages = (
@@ -166,5 +175,5 @@ class ChatTranscriber:
         except (ModelError, TimeoutError) as error:
             problem = f"{self._model}: {str(error) or f'no transcript in {TRANSCRIPT_DEADLINE:g} s'}"
             log.warning("%s", problem)
-            raise ModelError(problem) from None
+            raise (Transient if isinstance(error, Transient) else ModelError)(problem) from None
         return text.strip().strip('"') if any(map(str.isalnum, text)) else ""

@@ -1,7 +1,6 @@
 """Keeps a reply coming when a model refuses, stalls or fails. The rules are in docs/models.md."""
 
 import asyncio
-import logging
 import math
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
@@ -19,21 +18,23 @@ from antiphon.models.protocols import (
     abilities_of,
 )
 from antiphon.models.runtime.failures import WRITING_CALL, CapRefused, ContextFull, CutShort
+from antiphon.models.runtime.rota import RETRY_FOR, Attempts, Rota
 
-log = logging.getLogger(__name__)
-
-REST = 30.0  # seconds for which a model that failed is asked last
+THINKING_ROOM = 4096  # tokens added to the cap of a model whose thinking has once used it all
 COLD_FACTOR = 2  # a fallback has no warm connection or cached prefix, so it gets longer to begin
 
 
-@dataclass
+@dataclass(eq=False)
 class _Member:
     """A model, and what its failures have taught us."""
 
     model: LanguageModel
     trims: Trims = field(default_factory=Trims)
     cap: int | None = None
-    rests_until: float = -math.inf
+    thinks: bool = False
+
+    def __str__(self) -> str:
+        return str(self.model)
 
 
 @dataclass
@@ -55,9 +56,16 @@ class Resilient:
     """Several models as one, in order of preference. Errors name each model by its `str`."""
 
     def __init__(
-        self, models: Sequence[LanguageModel], *, first_token_timeout: float, gap_timeout: float
+        self,
+        models: Sequence[LanguageModel],
+        *,
+        first_token_timeout: float,
+        gap_timeout: float,
+        max_tokens: int | None = None,
     ) -> None:
+        """`max_tokens` is the user's cap, which takes the place of ours and is never passed."""
         self._members = [_Member(model) for model in models]
+        self._rota, self._max_tokens = Rota(self._members), max_tokens
         self._first_token_timeout = math.inf if self.abilities.queues else first_token_timeout
         self._gap_timeout = math.inf if self.abilities.queues else gap_timeout
 
@@ -66,37 +74,32 @@ class Resilient:
         return abilities_of(self._members[0].model)
 
     async def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
-        now = asyncio.get_running_loop().time
-        progress = _Progress()
-        causes: list[str] = []
-        for member in sorted(self._members, key=lambda member: member.rests_until > now()):
+        progress, attempts = _Progress(), Attempts(self._rota, min(RETRY_FOR, self._first_token_timeout))
+        async for member in attempts:
             patience = self._first_token_timeout * (1 if member is self._members[0] else COLD_FACTOR)
             try:
                 async with aclosing(self._mended(member, request, progress, patience)) as deltas:
                     async for delta in deltas:
                         yield delta
             except ModelError as error:
-                causes.append(f"{member.model}: {error}")
-                log.warning("%s", causes[-1])
-                if not isinstance(error, ContextFull):  # That is one conversation's fault, not the model's.
-                    member.rests_until = now() + REST
+                attempts.failed(member, error, its_fault=not isinstance(error, ContextFull))
                 if progress.called_tool:
                     return  # Asking again could repeat the call. Its result brings the next request.
                 if request.grammar and progress.said:
                     break  # A grammar can only be followed from its start.
             else:
-                member.rests_until = -math.inf
+                attempts.succeeded(member)
                 return
-        raise ModelError(f"No model could answer ({'; '.join(causes)}).")
+        raise ModelError(f"No model could answer ({attempts.causes}).")
 
     async def _mended(
         self, member: _Member, request: Request, progress: _Progress, patience: float
     ) -> AsyncGenerator[Delta, None]:
         """One model's part of the reply, asked for again while its failures can be mended."""
         cut = member.trims.recall(request)
-        max_tokens = request.max_tokens
         cap_refused = False
         while True:
+            max_tokens = self._max_tokens or request.max_tokens + THINKING_ROOM * member.thinks
             attempt = replace(
                 request,
                 messages=continuing(trimmed(request.messages, cut), progress.said),
@@ -110,11 +113,18 @@ class Resilient:
                         yield delta
                 return
             except CutShort:
-                if progress.continued or progress.called_tool or request.grammar:
+                if progress.called_tool or request.grammar:
                     return
-                progress.continued = True
-                if not progress.said.strip():
-                    max_tokens *= 2  # Thinking or half a tool call used it all, and would again.
+                if progress.said.strip():
+                    if progress.continued or self._max_tokens:
+                        return
+                    progress.continued = True
+                elif self._max_tokens or max_tokens > request.max_tokens:
+                    raise ModelError(
+                        f"it used all of {attempt.max_tokens} tokens before it answered"
+                    ) from None
+                else:
+                    member.thinks = True
             except CapRefused as refusal:
                 if cap_refused or not 0 < refusal.cap < attempt.max_tokens:
                     raise

@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 import httpx2
 
 from antiphon.errors import AntiphonError, first_line
-from antiphon.models.protocols import ModelError
+from antiphon.models.protocols import ModelError, Transient
 from antiphon.models.runtime.failures import classify
 from antiphon.settings import Settings
 
@@ -21,6 +21,7 @@ class Given(TypedDict, total=False):
     base_url: str | None
     api_key: str | None  # "" means no key
     key_setting: str  # where the user puts that key
+    options: Mapping[str, Any]  # the role's, to be sent with each request
 
 
 def given_for(role: str, settings: Settings) -> Given:
@@ -29,6 +30,7 @@ def given_for(role: str, settings: Settings) -> Given:
         base_url=getattr(settings, f"{role}_url"),
         api_key=key.get_secret_value() if key else None,
         key_setting=f"{role}_key",
+        options=getattr(settings, f"{role}_options"),
     )
 
 
@@ -50,6 +52,12 @@ class Provider:
 
 OPENAI = Provider("https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL")
 ANTHROPIC = Provider("https://api.anthropic.com", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")
+DEEPGRAM = Provider(
+    "wss://api.deepgram.com", "DEEPGRAM_API_KEY", "", r"(https|wss)://api(\.eu)?\.deepgram\.com"
+)
+ELEVENLABS = Provider(
+    "wss://api.elevenlabs.io", "ELEVENLABS_API_KEY", "", r"(https|wss)://api(\.\w+)*\.elevenlabs\.io"
+)
 # Hermes is the user's own server, on whichever port of this machine they gave it.
 HERMES = Provider(
     "http://127.0.0.1:8642",
@@ -65,6 +73,7 @@ class Endpoint:
     url: str
     key: str = field(repr=False)
     key_name: str  # what the user must set to change the key
+    options: Mapping[str, Any] = field(repr=False)
 
     @classmethod
     def of(
@@ -74,6 +83,7 @@ class Endpoint:
         base_url: str | None = None,
         api_key: str | None = None,
         key_setting: str = "the model's api_key argument",
+        options: Mapping[str, Any] | None = None,
     ) -> "Endpoint":
         url = base_url or os.environ.get(provider.url_variable) or provider.url
         key, key_name = api_key or "", key_setting
@@ -82,7 +92,7 @@ class Endpoint:
             key_name = provider.key_variable + (f" or {key_setting}" if base_url else "")
         if not (key.isascii() and key.strip().isprintable()):
             raise AntiphonError(f"{key_name} holds a character that no key has.")
-        return cls(provider, url, key.strip(), key_name)
+        return cls(provider, url, key.strip(), key_name, options or {})
 
     @property
     def is_providers_own(self) -> bool:
@@ -115,9 +125,19 @@ class Endpoint:
         body = getattr(error, "body", None)
         detail = body.get("error", body) if isinstance(body, Mapping) else body
         message = detail.get("message") if isinstance(detail, Mapping) else detail
-        return self.refusal(str(message or first_line(error)), getattr(error, "status_code", None))
+        headers = getattr(getattr(error, "response", None), "headers", {})
+        status = getattr(error, "status_code", None)
+        is_dropped = any(isinstance(cause, httpx2.TransportError) for cause in (error, error.__cause__))
+        return self.refusal(str(message or first_line(error)), status, headers, passes=is_dropped)
 
-    def refusal(self, message: str, status: int | None = None) -> ModelError:
+    def refusal(
+        self,
+        message: str,
+        status: int | None = None,
+        headers: Mapping[str, str] | None = None,
+        *,
+        passes: bool = False,
+    ) -> ModelError:
         """A server's complaint as one short line that never holds the key."""
         if status == 401:  # The message may quote a part of the key.
             return ModelError(f"HTTP 401: check {self.key_name}")
@@ -125,7 +145,15 @@ class Endpoint:
             message = message.replace(self.key, "***")
         message = re.split(r"""['"]input['"]:|input_value=""", message)[0]  # pydantic quotes the request
         message = " ".join(message.split())[:400]
-        return classify(f"HTTP {status}: {message}" if status and status >= 300 else message)
+        message = f"HTTP {status}: {message}" if status and status >= 300 else message
+        return Transient(message) if passes else classify(message, status, _retry_after(headers or {}))
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    for name, unit in ("retry-after-ms", 0.001), ("retry-after", 1):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
+            return float(value) * unit
+    return 0
 
 
 def _origin(url: str) -> str:

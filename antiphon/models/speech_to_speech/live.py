@@ -18,7 +18,7 @@ PREFACES = {"user": "The caller typed: ", "assistant": "The caller has just hear
 
 class LiveModel(SocketModel):
     prefix = resource = "live"
-    abilities = up.Abilities(owns_turns=True, transcribes=True, takes_results=True)
+    abilities = up.Abilities(owns_turns=True, transcribes=True, takes_results=True, keeps_instructions=True)
 
     def __init__(self, model: str, settings: Settings) -> None:
         super().__init__(model, given_for("duplex", settings))
@@ -35,7 +35,7 @@ class LiveModel(SocketModel):
             "delegation": {"type": "client"},
         }
         async with self._open() as socket:
-            await socket.send("session.start", session=config)
+            await socket.send("session.start", session=config | dict(self._endpoint.options))
             await socket.wait_for("session.started")
             yield LiveSession(socket, self._gap_timeout)
 
@@ -56,9 +56,7 @@ class LiveSession:
                 await self._append("commentary" if aloud else "thinking", text, *open_ones[-1:])
             case up.Respond():
                 await self._append("instructions", "Reply to the caller now.")
-            case up.Instruct(instructions):
-                await self._append("instructions", instructions)
-            case _ if not isinstance(message, up.Cut):
+            case _ if not isinstance(message, up.Cut | up.Instruct):
                 await self._socket.send_audio("session.input_audio.append", message)
 
     async def _append(self, kind: str, text: str, delegation: str | None = None) -> None:

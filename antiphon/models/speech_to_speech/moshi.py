@@ -11,7 +11,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidStatus
 
 from antiphon.audio.samples import RATE
-from antiphon.errors import AntiphonError
+from antiphon.errors import AntiphonError, needs_extra
 from antiphon.models.protocols import ModelError
 from antiphon.models.runtime.endpoint import Endpoint, Provider, given_for, socket_options
 from antiphon.models.speech_to_speech import protocol as up
@@ -20,6 +20,7 @@ from antiphon.voice.speech import Clip
 
 HANDSHAKE, AUDIO, TEXT, ERROR = b"\0", b"\1", b"\2", b"\5"
 MOSHI = Provider("ws://127.0.0.1:8998", key_variable="")  # only a proxy in front of it asks for a key
+LONGEST_TARGET = 8170  # its server takes a request line of 8,190 bytes
 SCHEMES = {"ws": "ws", "wss": "wss", "http": "ws", "https": "wss"}
 
 
@@ -31,7 +32,7 @@ class Moshi:
     def __init__(self, voice: str, settings: Settings) -> None:
         self._voice, self._gap_timeout = voice, settings.gap_timeout
         if not find_spec("sphn"):
-            raise AntiphonError(f"{self} needs the moshi extra: pip install '.[moshi]' in a clone")
+            raise AntiphonError(needs_extra(self, "moshi"))
         self._endpoint = Endpoint.of(MOSHI, **given_for("duplex", settings))
         url = urlsplit(self._endpoint.url)
         if url.scheme not in SCHEMES or not url.hostname:
@@ -46,6 +47,11 @@ class Moshi:
     async def connect(self, setup: up.ModelSetup) -> AsyncIterator["MoshiSession"]:
         voice = self._voice if "." in self._voice else f"{self._voice}.pt"
         query = "?" + urlencode({"text_prompt": setup.instructions, "voice_prompt": voice})
+        if self._voice and (excess := len(urlsplit(self._url).path + query) - LONGEST_TARGET) > 0:
+            raise ModelError(
+                f"the instructions are {excess:,} bytes too long for PersonaPlex, which takes them in "
+                f"a URL of {LONGEST_TARGET:,}"
+            )
         try:
             socket = await connect(
                 self._url + query * bool(self._voice),

@@ -45,7 +45,8 @@ class Socket:
 
     def failure(self, error: Json) -> ModelError:
         status = 401 if error.get("code") == "invalid_api_key" else None
-        return self._endpoint.refusal(str(error.get("message") or error.get("code")), status)
+        passes = bool({error.get("code"), error.get("type")} & {"rate_limit_exceeded", "server_error"})
+        return self._endpoint.refusal(str(error.get("message") or error.get("code")), status, passes=passes)
 
     def warn(self, error: Json) -> None:
         """An error in mid-session refuses one event. If it was worse, a close or a stall follows."""

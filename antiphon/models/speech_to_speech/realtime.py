@@ -1,15 +1,20 @@
 """Any server that speaks OpenAI's Realtime protocol, such as OpenAI's own or another Antiphon."""
 
+import asyncio
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 
 from antiphon.audio.samples import RATE
-from antiphon.models.protocols import Message
+from antiphon.models.asr.openai_transcriptions import hinted
+from antiphon.models.llm.portable import own_name, portable_spec
+from antiphon.models.protocols import Message, ToolSpec, Transient
 from antiphon.models.runtime.endpoint import given_for
 from antiphon.models.speech_to_speech import protocol as up
 from antiphon.models.speech_to_speech.openai_socket import PCM, Json, Socket, SocketModel, decoded, item
 from antiphon.settings import Settings
+
+RETRY_PAUSES = (0.2, 0.6, 1.8)  # after a response that failed for a passing reason, such as a rate limit
 
 
 class RealtimeModel(SocketModel):
@@ -18,6 +23,11 @@ class RealtimeModel(SocketModel):
     def __init__(self, model: str, settings: Settings) -> None:
         super().__init__(model, given_for("omni", settings))
         self._transcriber, self._voice = settings.omni_transcriber, settings.upstream_voice
+        self._options = dict(self._endpoint.options)
+        if cap := self._options.pop("max_tokens", None):
+            self._options["max_output_tokens"] = cap
+        if effort := self._options.pop("reasoning_effort", None):
+            self._options["reasoning"] = {"effort": effort}
         self.abilities = up.Abilities(
             owns_turns=False, transcribes=self._transcriber != "none", takes_results=True, can_truncate=True
         )
@@ -26,13 +36,13 @@ class RealtimeModel(SocketModel):
     async def connect(self, setup: up.ModelSetup) -> AsyncIterator["RealtimeSession"]:
         heard: Json = {"format": PCM, "turn_detection": {"type": "semantic_vad"}}
         if self.abilities.transcribes:
-            heard["transcription"] = {"model": self._transcriber, "language": setup.hints.language}
+            heard["transcription"] = {"model": self._transcriber, **hinted(self._transcriber, setup.hints)}
         config = {
             "type": "realtime",
             "instructions": setup.instructions,
             "tools": [
                 {"type": "function", "name": s.name, "description": s.description, "parameters": s.parameters}
-                for s in setup.tools
+                for s in map(portable_spec, setup.tools)
             ],
             "audio": {
                 "input": heard,
@@ -40,17 +50,19 @@ class RealtimeModel(SocketModel):
             },
         }
         async with self._open(model=self.model) as socket:
-            await socket.send("session.update", session=config)
+            await socket.send("session.update", session=config | self._options)
             await socket.wait_for("session.updated")
-            session = RealtimeSession(socket)
+            session = RealtimeSession(socket, setup.tools)
             for message in setup.history:
                 await session.send(message)
             yield session
 
 
 class RealtimeSession:
-    def __init__(self, socket: Socket) -> None:
-        self._socket = socket
+    def __init__(self, socket: Socket, tools: Sequence[ToolSpec]) -> None:
+        self._socket, self._tools = socket, tools
+        self._retries = 0
+        self._retry_at: float | None = None
         self._open_calls: list[str] = []
         self._active = ""  # the response that is being made
         self._responses: deque[tuple[str, Counter[str]]] = deque(maxlen=4)  # with the samples in each item
@@ -90,7 +102,16 @@ class RealtimeSession:
 
     async def receive(self) -> AsyncIterator[up.FromModel]:
         while True:
-            for message in self._read(await self._socket.receive()):
+            try:
+                async with asyncio.timeout_at(self._retry_at):
+                    event = await self._socket.receive()
+            except TimeoutError:
+                self._retry_at = None
+                await self._socket.send("response.create")
+                continue
+            if event["type"] in ("response.created", "input_audio_buffer.speech_started"):
+                self._retry_at = None
+            for message in self._read(event):
                 yield message
 
     def _read(self, event: Json) -> Iterator[up.FromModel]:
@@ -115,16 +136,24 @@ class RealtimeSession:
                 yield up.ReplyBegan(self._active)
             case "response.function_call_arguments.done":
                 self._open_calls.append(event["call_id"])
-                yield up.Delegated(event["name"], event["arguments"])
+                yield up.Delegated(own_name(event["name"], self._tools), event["arguments"])
             case "response.done":
                 yield from self._done(event["response"])
             case "error" if event["error"].get("code") != "response_cancel_not_active":
                 self._socket.warn(event["error"])
 
     def _done(self, response: Json) -> Iterator[up.FromModel]:
-        if response.get("status") == "failed":
-            error = (response.get("status_details") or {}).get("error")
-            raise self._socket.failure(error or {"message": "its response failed"})
         if response["id"] == self._active:
             self._active = ""
+        if response.get("status") == "failed":
+            error = (response.get("status_details") or {}).get("error") or {"message": "its response failed"}
+            if not isinstance(failure := self._socket.failure(error), Transient):
+                raise failure
+            self._socket.warn(error)
+            has_spoken = dict(self._responses).get(response["id"])
+            if not has_spoken and self._retries < len(RETRY_PAUSES):
+                self._retry_at = asyncio.get_running_loop().time() + RETRY_PAUSES[self._retries]
+                self._retries += 1
+                return
+        self._retries = 0
         yield up.ReplyOver(response["id"], cancelled=response.get("status") == "cancelled")

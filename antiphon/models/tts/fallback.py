@@ -1,53 +1,40 @@
-"""Several voices as one: when a voice fails, the next takes up the reply at the first unsaid word."""
+"""Several voices as one: when a voice fails, it or the next takes up the reply at the first unsaid word."""
 
-import asyncio
-import logging
-import math
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 from antiphon.models.protocols import ModelError
+from antiphon.models.runtime.rota import Attempts, Rota
+from antiphon.models.tts.protocol import Voice
 from antiphon.voice.phrases import Phrase
 from antiphon.voice.speech import Clip
 
-log = logging.getLogger(__name__)
 
-REST = 30.0  # seconds for which a voice that failed is asked last
-
-
-class FallbackVoice:
-    def __init__(self, voices: Sequence[Any]) -> None:
-        self._rests_until = dict.fromkeys(voices, -math.inf)
+class FallbackVoice(Rota[Voice]):
+    def __init__(self, voices: Sequence[Voice]) -> None:
+        super().__init__(voices)
         self.markers = voices[0].markers
 
-    async def start(self) -> None:
-        for voice in self._rests_until:
-            await voice.start()
-
-    async def close(self) -> None:
-        for voice in self._rests_until:
-            await voice.close()
+    def __str__(self) -> str:
+        return ",".join(map(str, self.members))
 
     async def speak(self, phrases: AsyncIterator[Phrase]) -> AsyncGenerator[Clip, None]:
-        now = asyncio.get_running_loop().time
-        ledger = _Ledger(phrases)
-        causes = []
-        for voice in sorted(self._rests_until, key=lambda voice: self._rests_until[voice] > now()):
+        ledger, attempts = _Ledger(phrases), Attempts(self)
+        async for voice in attempts:
             try:
                 async with aclosing(voice.speak(ledger)) as clips:
                     async for clip in clips:
                         ledger.strike(len(clip.words))
                         yield clip
+                attempts.succeeded(voice)
                 return
             except ModelError as error:
-                log.warning("%s", error)
-                causes.append(str(error))
-                self._rests_until[voice] = now() + REST
+                attempts.failed(voice, error)
                 ledger.rewind()
-        raise ModelError(f"No voice could speak ({'; '.join(causes)})")
+        raise ModelError(f"No voice could speak ({attempts.causes})")
 
 
 class _Ledger:

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Unpack
 
 from fishaudio import AsyncFishAudio, FlushEvent, ReferenceAudio, TTSConfig
-from fishaudio.exceptions import AuthenticationError
+from fishaudio.exceptions import APIError, AuthenticationError
 from fishaudio.types import Prosody
 
 from antiphon.errors import first_line
 from antiphon.language.sentences import Break
 from antiphon.models.protocols import ModelError
 from antiphon.models.runtime.endpoint import Endpoint, Given, Provider
+from antiphon.models.runtime.failures import blamed
 from antiphon.models.tts.protocol import AUDIO_DEADLINE
 from antiphon.voice.arriving import ArrivingSpeech
 from antiphon.voice.library import Reference, load_library, nearest
@@ -43,6 +44,8 @@ class _Setup:
 class Fish:
     """`name` is VOICE or MODEL/VOICE. With a library, the nearest of its clips stands in for VOICE."""
 
+    markers = frozenset({"emo", "speed", "style", "pause", *SOUNDS})
+
     def __init__(
         self,
         name: str,
@@ -56,8 +59,6 @@ class Fish:
         self._endpoint, self._library, self._deadline = Endpoint.of(FISH, **given), library, deadline
         self._references: list[Reference] = []
         self._client: AsyncFishAudio | None = None
-        styles = {"style"} if library or self._model != "s1" else set()
-        self.markers = frozenset({"emo", "speed", "pause", *SOUNDS, *styles})
 
     def __str__(self) -> str:
         return f"fish:{self._name}"
@@ -80,7 +81,7 @@ class Fish:
         while True:
             # The first socket opens before its phrase is known, so the handshake overlaps the LLM.
             setup = self._setup(carried.manner if carried else Manner())
-            socket = _Socket(self._model, self._deadline, partial(self._suits, setup))
+            socket = _Socket(self._deadline, partial(self._suits, setup))
             audio = self._client.tts.stream_websocket(
                 socket.texts(carried, phrases),
                 config=self._config(setup),
@@ -94,7 +95,8 @@ class Fish:
             except AuthenticationError:
                 raise ModelError(f"{self} refused the key: check {self._endpoint.key_name}") from None
             except Exception as error:  # the SDK lets some of its transport's errors through
-                raise ModelError(f"{self} failed: {first_line(error)}") from error
+                is_refused = isinstance(error, APIError) and error.status < 500 and error.status != 429
+                raise blamed(self, self._endpoint.refusal(first_line(error), passes=not is_refused)) from None
             if not (carried := socket.left_over):
                 return
 
@@ -110,7 +112,7 @@ class Fish:
 
     def _config(self, setup: _Setup) -> TTSConfig:
         clip = setup.reference
-        return TTSConfig(
+        config = TTSConfig(
             format="pcm",
             sample_rate=FISH_RATE,
             latency="low" if self._model.startswith("s3") else "balanced",
@@ -118,13 +120,14 @@ class Fish:
             reference_id=None if clip else self._voice or None,
             references=[ReferenceAudio(audio=clip.data, text=clip.entry.text)] if clip else [],
         )
+        return config.model_copy(update=self._endpoint.options)
 
 
 class _Socket:
     """The two directions of one socket. The SDK runs `texts` in a task of its own."""
 
-    def __init__(self, model: str, deadline: float, suits: Callable[[Manner], bool]) -> None:
-        self._model, self._deadline, self._suits = model, deadline, suits
+    def __init__(self, deadline: float, suits: Callable[[Manner], bool]) -> None:
+        self._deadline, self._suits = deadline, suits
         self._speech = ArrivingSpeech(FISH_RATE)
         self._answered = asyncio.Event()
         self._heard_at = time.monotonic()
@@ -144,7 +147,7 @@ class _Socket:
                 return
             self._speech.expect(phrase)
             self._answered.clear()
-            yield tagged_text(phrase, self._model, with_manner=phrase.manner != tagged) + " "
+            yield tagged_text(phrase, with_manner=phrase.manner != tagged) + " "
             yield FlushEvent()  # or Fish keeps the text until more comes
             tagged = None if phrase.ending is Break.SENTENCE else phrase.manner  # a tag lasts one sentence
             if not self._speech.answered:
@@ -178,12 +181,11 @@ class _Socket:
             yield clip
 
 
-def tagged_text(phrase: Phrase, model: str, *, with_manner: bool) -> str:
-    """S1 takes a fixed set of tags in parentheses. Later models take any words in brackets."""
+def tagged_text(phrase: Phrase, *, with_manner: bool) -> str:
     manner = phrase.manner
     names = [manner.emotion] if with_manner and manner.emotion != "neutral" else []
-    names += [manner.style] if with_manner and manner.style and model != "s1" else []
+    names += [manner.style] if with_manner and manner.style else []
     names += [sound for sound in phrase.sounds if sound != "thinking"]
-    tags = [("({})" if model == "s1" else "[{}]").format(_TAGS.get(name, name)) for name in names]
+    tags = [f"[{_TAGS.get(name, name)}]" for name in names]
     hesitation = ["Um,"] if "thinking" in phrase.sounds else []
     return " ".join([*tags, *hesitation, phrase.text]).strip()

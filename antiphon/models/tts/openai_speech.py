@@ -10,6 +10,7 @@ import openai
 
 from antiphon.models.protocols import ModelError
 from antiphon.models.runtime.endpoint import Given
+from antiphon.models.runtime.failures import blamed
 from antiphon.models.runtime.openai_sdk import OpenAIModel
 from antiphon.models.tts.protocol import AUDIO_DEADLINE
 from antiphon.voice.arriving import ArrivingSpeech, unwrapped
@@ -17,6 +18,7 @@ from antiphon.voice.phrases import Phrase
 from antiphon.voice.speech import Clip
 
 PCM_RATE = 24_000  # the API fixes it, and the response does not state it
+SUCCESSOR = "realtime:gpt-realtime-2.1-mini"  # OpenAI ends this route's models on 2027-01-06
 _NOT_PCM = ("json", "html", "mpeg", "mp3", "ogg", "flac", "aac", "opus")
 
 
@@ -44,7 +46,9 @@ class OpenAIVoice(OpenAIModel):
             except TimeoutError:
                 raise ModelError(f"{self} failed: no audio for {self._deadline:g} s") from None
             except (openai.OpenAIError, httpx2.HTTPError, ValueError) as error:
-                raise ModelError(f"{self} failed: {self._endpoint.failure(error)}") from None
+                if self._endpoint.is_providers_own and getattr(error, "status_code", None) in (404, 410):
+                    raise ModelError(f"{self} is gone: use {SUCCESSOR}/{self._voice}") from None
+                raise blamed(self, self._endpoint.failure(error)) from None
 
     async def _say(self, phrase: Phrase) -> AsyncGenerator[Clip, None]:
         text = f"Um, {phrase.text}".strip() if "thinking" in phrase.sounds else phrase.text
@@ -59,6 +63,7 @@ class OpenAIVoice(OpenAIModel):
                     response_format="pcm",
                     speed=phrase.manner.speed,
                     instructions=self._instructions(phrase) or openai.omit,
+                    extra_body=self._endpoint.options,
                 )
                 response = await asyncio.wait_for(stack.enter_async_context(request), self._deadline)
                 kind = response.headers.get("content-type", "")

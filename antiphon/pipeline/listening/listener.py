@@ -134,7 +134,10 @@ class Listener:
                     self.began, self._began_time = at + lag, at
                 publish(events.VoiceStarted(at + lag, at - self._invented))
             case events.VoicePaused(at):
-                self._transcribe(self._final(self.turn, self._hints_now(urgent=True)))
+                may_wait = not (self.gate.agent_speaking or self._rules.plain or self._settings.fixed_silence)
+                self._transcribe(
+                    self._final(self.turn, replace(self._hints_now(urgent=True), may_wait=may_wait))
+                )
                 self._paused_time = at
                 publish(events.VoicePaused(at + lag, at - self._invented))
         paused_for = 0 if self.gate.speaking else self._time - self._paused_time
@@ -180,7 +183,8 @@ class Listener:
             self.failed = True
         publish(events.StageEnded(clock(), "asr"))
         if turn is self.turn:
-            publish(events.Heard(clock(), text, self.gate.faint, self.gate.fade_db))
+            finished = turn.utterance.finished if turn.utterance else 0.5
+            publish(events.Heard(clock(), text, self.gate.faint, self.gate.fade_db, finished))
         return text
 
     def forget(self, was_caller: bool) -> None:

@@ -12,7 +12,7 @@ from antiphon.errors import AntiphonError, first_line
 from antiphon.pipeline import goodbye
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.cascade import Cascade
-from antiphon.pipeline.modes.relay import Relay
+from antiphon.pipeline.modes.relay import Outdated, Relay
 from antiphon.pipeline.prepared_agent import PreparedAgent
 from antiphon.pipeline.trace import StagesHidden
 from antiphon.reasoning.agenda import Remark
@@ -30,9 +30,10 @@ class Failover:
         self._conversation, self._policy = prepared.conversation(call)
         self._numbers = itertools.count(1)
         greeting = None if self._conversation.history.items else prepared.agent.greeting
-        self._mode: Relay | Cascade | None = Relay(
-            call, prepared, self._conversation, self._policy, self._numbers, greeting
-        )
+        self._mode: Relay | Cascade | None = self._relay(greeting)
+
+    def _relay(self, opening: str | None) -> Relay:
+        return Relay(self._call, self._prepared, self._conversation, self._policy, self._numbers, opening)
 
     @property
     def obeys(self) -> Collection[type[events.Event]]:
@@ -56,11 +57,19 @@ class Failover:
         )
         try:
             while isinstance(relay := self._mode, Relay):
+                problem = ""
                 try:
                     await relay.run()
+                except* Outdated:
+                    pass
                 except* Exception as errors:  # the model may be the user's own object
                     problem = f"{self._upstream} failed: {_cause(errors)}"
                     log.debug("The details of its failure", exc_info=errors)
+                if not problem:
+                    self._mode = self._relay(relay.opening)
+                    if relay.is_asked:
+                        self._mode.handle(events.ReplyRequested(call.clock()))
+                    continue
                 if self._prepared.settings.fallback == "cascade":
                     self._report(problem, "The call goes on in the cascade.")
                     return await self._fall_back()
@@ -68,10 +77,7 @@ class Failover:
                     self._report(problem, "The call ends with an apology.")
                     return await self._give_up()
                 self._report(problem, "Connecting again.")
-                failed_at, apology = call.clock(), self._prepared.lexicon.lines["apology"]
-                self._mode = Relay(
-                    call, self._prepared, self._conversation, self._policy, self._numbers, apology
-                )
+                failed_at, self._mode = call.clock(), self._relay(self._prepared.lexicon.lines["apology"])
         finally:
             await self._conversation.close()
 

@@ -29,6 +29,10 @@ TICK = 0.04  # for deadlines only: audio and events are acted on as they come
 OUR_VOICE_YIELDS_AFTER = 0.5
 
 
+class Outdated(Exception):
+    """The session cannot be told of a change, so another must take its place."""
+
+
 class Relay:
     def __init__(
         self,
@@ -53,7 +57,8 @@ class Relay:
         self._player = RelayPlayer(call, prepared, conversation, self._uplink, numbers)
         self._delegations = Delegations(conversation, self._uplink)
         self.connected = False
-        self._opening = opening
+        self.is_asked = False  # for a reply that the next session must give
+        self.opening = opening
         self._owed_since: float | None = None  # the model owes us its handshake, or a reply
         self._idle_since = call.clock()
         self._held_the_line = self._checked_in = False
@@ -104,11 +109,14 @@ class Relay:
             case events.Typed(at, item_id, text):
                 self._caller_stirred()
                 self._player.cut()
-                self._opening = None
+                self.opening = None
                 self._delegations.close(IN_HAND)
                 self._delegations.take_turn(text)
                 self._conversation.add_turn(item_id, Turn(text, at, at, typed=True))
-            case events.ReplyRequested(at) if not self._opening and not self._rule():
+            case events.ReplyRequested() if self._is_outdated and not self.opening:
+                self._player.cut()
+                self.is_asked = True
+            case events.ReplyRequested(at) if not self.opening and not self._rule():
                 self._player.cut()
                 self._player.muted = False
                 self._uplink.put(up.Respond())
@@ -120,7 +128,8 @@ class Relay:
                 self._player.muted = self._abilities.owns_turns  # or it would go on in mid-sentence
             case events.InstructionsSet(_, instructions):
                 self._policy.instruct(instructions)
-                self._uplink.put(up.Instruct(self._instructions()))
+                if not self._abilities.keeps_instructions:
+                    self._uplink.put(up.Instruct(self._instructions()))
             case events.AgendaChanged(busy=busy):
                 self._busy = busy
             case events.Notice():
@@ -214,7 +223,7 @@ class Relay:
             self._owe(self._owed_since or turn.last_sound)  # a second "hello?" buys it no more time
         over_the_agent = player.reply and not (heard.noticed or heard.answered)
         if turn.text and not (over_the_agent and self._lexicon.is_backchannel(turn.text)):
-            self._opening, self._checked_in = None, False
+            self.opening, self._checked_in = None, False
             self._delegations.take_turn(turn.text)
             self._turns.log.commit(turn)
             if not self._rule() and not player.incoming and self._lexicon.is_stop(turn.text):
@@ -237,8 +246,8 @@ class Relay:
     def _speak_up(self, now: float) -> None:
         """Nobody is speaking or about to."""
         player, lines, quiet = self._player, self._lexicon.lines, now - self._idle_since
-        if self._opening:
-            opening, self._opening = self._opening, None
+        if self.opening:
+            opening, self.opening = self.opening, None
             player.say(Script(opening))
         elif isinstance(remark := self._conversation.owed(), Remark):
             if remark.author != "reasoner" or not self._abilities.takes_results:
@@ -274,6 +283,9 @@ class Relay:
             self._player.say(Script(self._lexicon.lines["apology"]))
 
     def _watch(self, now: float) -> None:
+        is_idle = self._holder == "nobody" and not (self._player.incoming or self._delegations.open)
+        if is_idle and self._is_outdated:
+            raise Outdated
         settings, turns, reply = self._settings, self._turns, self._player.incoming
         last_sound = now if turns.voice_since is not None else turns.last_sound
         turn = turns.open
@@ -307,6 +319,10 @@ class Relay:
         if holder != self._holder:
             self._holder = holder
             self._call.publish(events.FloorChanged(self._call.clock(), holder))
+
+    @property
+    def _is_outdated(self) -> bool:
+        return self._abilities.keeps_instructions and self._instructions() != self._setup.instructions
 
     def _instructions(self) -> str:
         briefing = BRIEFING if self._policy.specs else ""

@@ -70,6 +70,7 @@ class Floor:
     expects: Expectation = field(default_factory=Expectation)
     leaving: bool = False  # the goodbye has been played
     by_ear: bool = False  # the talker hears the audio, so a draft need not wait for the words
+    from_partials: bool = False  # they are seldom far behind, and a draft costs this machine nothing
     rules: TurnRules = field(default_factory=TurnRules)
 
     def __post_init__(self) -> None:
@@ -91,15 +92,20 @@ class Floor:
             case Listening(speech), Partial(_, text) if text:
                 speech.words = text
             case Listening(speech), VoicePaused(at):
-                self.state = Waiting(speech, at)
+                self.state = waiting = Waiting(speech, at)
+                return self._draft_from_partial(waiting)
+            case Waiting(speech, heard_at=None), Partial(_, text) if text and self.from_partials:
+                speech.words = text
+                return self._draft_from_partial(state)
             case Waiting(speech, since), VoiceStarted(at):
                 self.state = Listening(speech)
                 return self._drop_draft(state) + self._note_pause(state, at - since)
             case Waiting(speech, heard_at=None), Heard(_, text):
-                speech.faint, speech.fade_db = event.faint, event.fade_db
+                speech.faint, speech.fade_db, speech.finished = event.faint, event.fade_db, event.finished
                 return self._heard(state, text, now)
             case Waiting(speech, heard_at=float() | int(), wait=None), Scored(_, finished):
                 rambles = speech.hesitated or state.since - speech.started > patience.LONG_TURN
+                finished = patience.together(finished, speech.finished)
                 wait = patience.judged_wait(
                     speech.text, finished, speech.fade_db, speech.expects, self._pauses, rambles
                 )
@@ -273,11 +279,21 @@ class Floor:
         if not speech.text:
             self.state = Idle(now)
             return [*self._drop_draft(state), do.Dismiss("noise")]
+        drafts = self._draft_from_partial(state)
         if self.settings.fixed_silence:
-            return self._set_wait(state, self.settings.fixed_silence)
+            return drafts + self._set_wait(state, self.settings.fixed_silence)
         if wait := patience.plain_wait(speech.text, speech.expects, self.lexicon):
-            return self._set_wait(state, wait * self.patience)
-        return [do.Score(speech.text)]
+            return drafts + self._set_wait(state, wait * self.patience)
+        return [*drafts, do.Score(speech.text)]
+
+    def _draft_from_partial(self, state: Waiting) -> list[Action]:
+        """A draft for the latest words, in place of one for others."""
+        words = state.speech.text
+        if not self.from_partials or self.by_ear or split_words(words) == split_words(state.drafted_for):
+            return []
+        dropped = self._drop_draft(state)
+        state.draft, state.ready, state.drafted_for = None, False, words
+        return dropped + self._draft(state) if self._may_draft(state) else dropped
 
     def _set_wait(self, state: Waiting, wait: float) -> list[Action]:
         state.wait = max(wait, patience.CONSENT) if state.speech.expects.kind == "consent" else wait

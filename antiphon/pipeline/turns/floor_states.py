@@ -42,6 +42,7 @@ class Speech:
     expects: Expectation
     faint: bool = False
     fade_db: float = math.inf
+    finished: float = 0.5  # as the recogniser sees it
     earlier: str = ""
     words: str = ""
     drafts: int = 0
@@ -72,6 +73,7 @@ class Waiting:
     wait: float | None = None
     draft: int | None = None
     ready: bool = False
+    drafted_for: str = ""  # a partial, if the draft did not wait for the final words
 
     @property
     def turn(self) -> Turn:

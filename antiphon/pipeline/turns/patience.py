@@ -109,6 +109,11 @@ def plain_wait(text: str, expects: Expectation, lexicon: Lexicon) -> float | Non
     )
 
 
+def together(*chances: float) -> float:
+    """Of judges that hear different things: the words, and the voice."""
+    return sigmoid(sum(map(logit, chances)))
+
+
 def judged_wait(
     text: str,
     finished: float,

@@ -60,7 +60,7 @@ class Response:
     def add_call(self, called: events.FunctionCalled) -> None:
         self._calls.append(ToolCall(called.call_id, called.name, called.arguments))
 
-    def end(self, status: events.ReplyStatus, heard: str = "") -> None:
+    def end(self, status: events.ReplyStatus, heard: str = "", problem: str = "") -> None:
         output = []
         if message := self._message:
             message.status = "incomplete" if status in ("cancelled", "incomplete") else "completed"
@@ -86,7 +86,7 @@ class Response:
             )
             entry.status = "completed"
             output.append(self._close(entry, item, index))
-        self._send("response.done", response=self._described(status, output))
+        self._send("response.done", response=self._described(status, output, problem))
 
     def _open_message(self) -> Entry:
         if not self._message:
@@ -113,11 +113,14 @@ class Response:
             self._send("conversation.item.done", item=entry.wire(item))
         return entry.wire(item)
 
-    def _described(self, status: str, output: list[dict[str, Any]]) -> dict[str, Any]:
+    def _described(self, status: str, output: list[dict[str, Any]], problem: str = "") -> dict[str, Any]:
         details = {
             "cancelled": {"type": status, "reason": self.cancelled_by},
             "incomplete": {"type": status, "reason": "max_output_tokens"},
-            "failed": {"type": status, "error": {"type": "server_error", "code": "model_error"}},
+            "failed": {
+                "type": status,
+                "error": {"type": "server_error", "code": "model_error", "message": problem},
+            },
         }
         return {
             "id": self.id,

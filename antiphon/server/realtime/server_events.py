@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections import deque
 from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
@@ -24,13 +25,6 @@ EXTENSIONS: dict[type[events.Event], str] = {
     events.CallEnded: "antiphon.hangup",
 }
 TRANSCRIPTION = "conversation.item.input_audio_transcription"
-# The agent's own "mm-hm" belongs to no response.
-NO_RESPONSE = {
-    "response_id": "resp_backchannel",
-    "item_id": "item_backchannel",
-    "output_index": 0,
-    "content_index": 0,
-}
 
 
 class ServerEvents:
@@ -43,6 +37,9 @@ class ServerEvents:
         self.padding = self.silence = 0.0  # what a turn's times include around the voice
         self.committed_until = 0  # the samples received by the end of the last turn
         self.response: Response | None = None
+        self._murmur: Response | None = None  # the agent's "mm-hm", which joins no conversation
+        self._last_failure = ""
+        self.withdrawn: deque[str] = deque(maxlen=16)
         self.last_response_id = self.open_turn = ""
         self._send, self._extended, self._buffered, self._trusted = send, extended, buffered, trusted
         self._voice_started = self._voice_paused = self._turn_started = 0.0
@@ -57,16 +54,19 @@ class ServerEvents:
     def error(self, message: str, *, code: str, type: str = "invalid_request_error", **details: Any) -> None:
         self.send("error", error={"type": type, "code": code, "message": message, **details})
 
+    def trouble(self, message: str, **details: Any) -> None:
+        """An error that the call outlives. Pipecat stops reading at one, so stock clients get none."""
+        if self._extended:
+            self.error(message, **details)
+
     def audio(self, delta: str | None) -> None:
         """A frame has been played. `delta` is its sound, if that travels in the events."""
-        response = self.response if self.response and self.response.reply else None
-        if response:
-            response.count_frame()
+        if not (response := self.response if self.response and self.response.reply else self._murmur):
+            return
+        response.count_frame()
         if delta:
-            self.send(
-                "response.output_audio.delta", **(response.place if response else NO_RESPONSE), delta=delta
-            )
-        elif response and self._buffered and not self._audible:
+            self.send("response.output_audio.delta", **response.place, delta=delta)
+        elif response is self.response and self._buffered and not self._audible:
             self._audible = True
             self.send("output_audio_buffer.started", response_id=response.id)
 
@@ -77,9 +77,22 @@ class ServerEvents:
             self._open_response(options, asked=True, metadata=metadata)
 
     def _open_response(self, options: ReplyOptions, *, asked: bool, metadata: object = None) -> Response:
+        self._end_murmur()
         self.response = Response(self.send, self.items, options, asked=asked, metadata=metadata)
         self.last_response_id, self._unanswered = self.response.id, False
         return self.response
+
+    def _begin_murmur(self, at: float) -> None:
+        """Stock clients discard audio that no response has announced."""
+        self._end_murmur()
+        if not (self._buffered or self.response):
+            self._murmur = Response(self.send, self.items, ReplyOptions(remembered=False), asked=False)
+            self._murmur.start(events.ReplyStarted(at, 0, events.new_id("item")))
+
+    def _end_murmur(self) -> None:
+        murmur, self._murmur = self._murmur, None
+        if murmur:
+            murmur.end("completed")
 
     def read(self, event: events.Event) -> None:
         if self._extended and (name := EXTENSIONS.get(type(event))):
@@ -92,12 +105,18 @@ class ServerEvents:
                 response.add_word(text)
             case events.ReplyStarted():
                 (response or self._open_response(self.options, asked=self._unanswered)).start(event)
+            case events.Acoustic(at, "agent_backchannel"):
+                self._begin_murmur(at)
+            case events.PlaybackFinished(_, 0):
+                self._end_murmur()
             case events.FunctionCalled() if response:
                 response.add_call(event)
             case events.ReplyEnded(at, _, item_id, status, heard, unheard) if response:
                 if self._extended and status == "cancelled":
                     self.send("antiphon.cut", at=at, item_id=item_id, heard=heard, unheard=unheard)
                 self._end_response(response, status, heard)
+            case events.CallEnded(_, "error" | "upstream_failed") if not self._extended:
+                self.error(self._last_failure or "The call failed", code="model_error", type="server_error")
             case events.CancelRequested() | events.CallEnded() if response and not response.reply:
                 self._end_response(response, "cancelled")
             case events.CancelRequested():
@@ -105,17 +124,18 @@ class ServerEvents:
             case events.ItemWithdrawn(_, item_id) if self.items.find(item_id):
                 self._settled.pop(item_id, None)
                 self.items.delete(item_id)
+                self.withdrawn.append(item_id)
             case events.Failed(_, message):
                 # A provider's complaint may quote the prompt.
-                shown = (
+                self._last_failure = (
                     message if self._trusted else "The agent had a problem; the server's log has the cause"
                 )
-                self.error(shown, code="model_error", type="server_error")
+                self.trouble(self._last_failure, code="model_error", type="server_error")
             case _:
                 self._read_caller(event)
 
     def _end_response(self, response: Response, status: events.ReplyStatus, heard: str = "") -> None:
-        response.end(status, heard)
+        response.end(status, heard, self._last_failure)
         if self._audible:
             self.send(
                 f"output_audio_buffer.{'cleared' if status == 'cancelled' else 'stopped'}",

@@ -1,5 +1,6 @@
 """One client's side of the Realtime protocol: its events become the call's, and the call's become its."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -15,8 +16,10 @@ from antiphon.reasoning.history import Item
 from antiphon.server.realtime import client_events as client
 from antiphon.server.realtime.items import Entry
 from antiphon.server.realtime.server_events import ServerEvents
-from antiphon.server.realtime.session_config import Refused, ReplyConfig, SessionConfig
+from antiphon.server.realtime.session_config import Refused, ReplyConfig, SessionConfig, Skipped
 from antiphon.server.realtime.wire_audio import WireAudio
+
+log = logging.getLogger(__name__)
 
 SHORTEST_COMMIT_MS = 100
 UNSENT_MS = 2000  # audio leaves at the pace of speech, so a client's clock may be ahead of a cut reply
@@ -46,8 +49,14 @@ class RealtimeSession:
                 self._configure(self._granted)
             if offered:
                 self._obey(client.SessionUpdate(type="session.update", session=offered))
+        except Skipped as error:
+            self._note(error)
         except Refused as error:
             self.outgoing.error(str(error), code=error.code, param=error.param)
+
+    def _note(self, skipped: Skipped, event_id: str | None = None) -> None:
+        log.warning("%s: %r", self._call.id, str(skipped)[:500])
+        self.outgoing.trouble(str(skipped), code=skipped.code, param=skipped.param, event_id=event_id)
 
     def receive(self, message: str | bytes) -> None:
         """Acts on one message. A bad one gets an `error` event, and the call goes on."""
@@ -55,6 +64,8 @@ class RealtimeSession:
             return self._obey(client.client_event.validate_json(message))
         except ValidationError as error:
             code, param, problem = client.describe(error)
+        except Skipped as error:
+            return self._note(error, client.event_id(message))
         except Refused as error:
             code, param, problem = error.code, error.param, str(error)
         except AntiphonError as error:
@@ -90,8 +101,13 @@ class RealtimeSession:
             case client.ItemCreate():
                 self._create_item(event)
             case client.ItemCommand(type="conversation.item.retrieve"):
-                entry = outgoing.items.get(event.item_id)
+                if not (entry := outgoing.items.find(event.item_id)):
+                    raise Refused(
+                        f"There is no item {event.item_id!r}", "item_retrieve_invalid_item_id", "item_id"
+                    )
                 outgoing.send("conversation.item.retrieved", item=entry.wire(outgoing.items.content(entry)))
+            case client.ItemCommand() | client.ItemTruncate() if event.item_id in outgoing.withdrawn:
+                pass  # it crossed with the news that we had deleted the item
             case client.ItemCommand():
                 self._edit(outgoing.items.get(event.item_id), commands.ItemDeleted(now, event.item_id))
             case client.ItemTruncate():

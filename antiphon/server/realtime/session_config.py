@@ -31,6 +31,10 @@ class Refused(AntiphonError):
         self.code, self.param = code, param
 
 
+class Skipped(Refused):
+    """Only a part of an event was refused, and the rest applied."""
+
+
 class Part(BaseModel):
     skipped: tuple[str, ...] = Field(default=(), exclude=True)  # the fields sent that it does not have
 
@@ -53,7 +57,7 @@ class Part(BaseModel):
 
     def refuse_unknown(self, path: str) -> None:
         if names := list(islice(self.unknown(path), 10)):
-            raise Refused(
+            raise Skipped(
                 f"Unknown or unsupported, so not applied: {', '.join(names)}", "unknown_parameter", names[0]
             )
 

@@ -14,6 +14,8 @@ from twilio.request_validator import (
 from antiphon.errors import AntiphonError, first_line
 from antiphon.settings.carriers import CarrierSettings
 
+TRIAL = "This Twilio account is a trial, which cannot stream a call's audio: upgrade it"
+
 
 class Refused(AntiphonError):
     def __init__(self, message: object, code: object) -> None:
@@ -47,8 +49,20 @@ class Api:
         )
 
     async def post(self, resource: str, **form: str | list[str]) -> dict[str, Any]:
+        return await self._request("POST", f"{resource}.json", data=form)
+
+    async def account(self) -> dict[str, Any]:
+        return await self._request("GET", f"{str(self._http.base_url).rstrip('/')}.json")
+
+    async def is_trial(self) -> bool:
         try:
-            response = await self._http.post(f"{resource}.json", data=form)
+            return (await self.account()).get("type") == "Trial"
+        except AntiphonError:
+            return False
+
+    async def _request(self, method: str, url: str, **options: Any) -> dict[str, Any]:
+        try:
+            response = await self._http.request(method, url, **options)
             body = dict(response.json())
         except (httpx2.HTTPError, ValueError, TypeError) as error:
             raise AntiphonError(f"Twilio cannot be reached: {first_line(error)}") from error

@@ -6,18 +6,17 @@ import json
 import math
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from twilio.twiml.voice_response import VoiceResponse
 
 from antiphon.audio.g711 import G711Decoder, G711Encoder
-from antiphon.audio.keypad import key_tones
-from antiphon.audio.samples import RATE, Audio
+from antiphon.audio.samples import Audio
 from antiphon.errors import AntiphonError
 from antiphon.transport.line import NUMBER, Line, LineEnd, LineOutcome, checked_keys, refused_with
 from antiphon.transport.sip.address import is_dialable
-from antiphon.transport.twilio.api import Api, Refused
+from antiphon.transport.twilio.api import TRIAL, Api, Refused
 
 BACKLOG = 1000  # messages, which is over ten seconds of speech
 TRANSFER_RINGS_FOR = 30
@@ -28,6 +27,7 @@ ENDINGS: dict[str, tuple[LineOutcome, str]] = {
     "failed": ("failed", "rejected"),
 }
 ERROR_CODES: dict[object, str] = {20003: "wrong_password", 21211: "bad_number", 21217: "bad_number"}
+SECONDS_PER_KEY = 0.5
 NO_NEWS = LineEnd("failed", "unreachable", detail="Twilio did not call back: check twilio_public_url")
 NO_STREAM = LineEnd("failed", "no_media", detail="No audio came from Twilio: check twilio_public_url")
 
@@ -42,10 +42,10 @@ class TwilioLine(Line):
         self._encoder, self._decoder = G711Encoder(), G711Decoder()
         self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue(BACKLOG)
         self._marks: dict[str, Callable[[], None]] = {}
-        self._pressing, self._transferring = asyncio.Lock(), asyncio.Lock()
+        self._redirecting = asyncio.Lock()
         self._streaming = False
         self._limit: asyncio.TimerHandle | None = None
-        self._transfer_over, self._released = asyncio.Event(), asyncio.Event()
+        self._redirect_over, self._released = asyncio.Event(), asyncio.Event()
 
     async def run(self, ring_for: float | None) -> None:
         """Dials if given a time to ring for, and lets go of the call once the line has ended."""
@@ -62,11 +62,11 @@ class TwilioLine(Line):
             self.finish(LineEnd("failed", "error"))
             if self._limit:
                 self._limit.cancel()
-            self._transfer_over.set()
+            self._redirect_over.set()
             self._released.set()
 
-    def connect_twiml(self) -> str:
-        self.token, twiml = secrets.token_urlsafe(24), VoiceResponse()
+    def connect_twiml(self, before: VoiceResponse | None = None) -> str:
+        self.token, twiml = secrets.token_urlsafe(24), before or VoiceResponse()
         url = "ws" + self._api.webhook("stream").removeprefix("http")
         twiml.connect().stream(url=url).parameter(name="token", value=self.token)
         return str(twiml)
@@ -103,7 +103,7 @@ class TwilioLine(Line):
                 await send(json.dumps(await self._outbox.get() | {"streamSid": stream_sid}))
 
         self._streaming = True
-        self._transfer_over.set()
+        self._redirect_over.set()
         self.move_to("connected")
         jobs = [asyncio.create_task(job) for job in (self._read(messages), write(), self.ended.wait())]
         try:
@@ -111,15 +111,14 @@ class TwilioLine(Line):
         finally:
             self._streaming = False
             self._marks.clear()
-            if not self._transferring.locked():
+            if not self._redirecting.locked():
                 self.finish(LineEnd("failed", "no_media", detail="Twilio's media stream broke off"))
             for job in jobs:
                 job.cancel()
             await asyncio.gather(*jobs, return_exceptions=True)
 
     def play(self, frame: Audio) -> None:
-        if not self._pressing.locked():
-            self._send_audio(frame)
+        self._send("media", media={"payload": base64.b64encode(self._encoder.encode(frame)).decode()})
 
     def when_played(self, callback: Callable[[], None]) -> None:
         if self._streaming:
@@ -128,16 +127,25 @@ class TwilioLine(Line):
 
     def flush(self) -> None:
         self._marks.clear()  # Twilio returns the marks of cleared audio too
-        if not self._pressing.locked():
-            self._send("clear")
+        self._send("clear")
 
     async def press(self, keys: str) -> None:
-        tones = [key_tones(key) for key in checked_keys(keys)]
-        async with self._pressing:
-            for tone in tones:
-                self._require_answer()
-                self._send_audio(tone)
-                await asyncio.sleep(len(tone) / RATE)
+        """Menus ignore tones in a stream, so Twilio drops ours, presses the keys, and opens another."""
+        (twiml := VoiceResponse()).play(digits=checked_keys(keys))
+        limit = SECONDS_PER_KEY * len(keys) + self._timeout
+        async with self._redirected(limit):
+            await self._api.post(f"Calls/{self.sid}", Twiml=self.connect_twiml(twiml))
+
+    @asynccontextmanager
+    async def _redirected(self, limit: float) -> AsyncIterator[None]:
+        """The block gives the call new TwiML, and is left at the next stream or the call's end."""
+        async with self._redirecting:
+            self._require_answer()
+            self._redirect_over.clear()
+            self._end_unless_streaming(limit, NO_STREAM)
+            yield
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._redirect_over.wait(), limit + 1)
 
     async def transfer(self, target: str) -> None:
         """Twilio drops our stream to dial, and opens a new one if nobody answers."""
@@ -150,13 +158,8 @@ class TwilioLine(Line):
             status_callback=self._api.webhook(f"transferred/{self.id}"),
             status_callback_event="answered",
         )
-        async with self._transferring:
-            self._require_answer()
-            self._transfer_over.clear()
-            self._end_unless_streaming(limit, NO_STREAM)
+        async with self._redirected(limit):
             await self._api.post(f"Calls/{self.sid}", Twiml=str(twiml))
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._transfer_over.wait(), limit + 1)
         if not self.end or self.end.reason != "transferred":
             raise AntiphonError("The call was not transferred (nobody answered)")
 
@@ -178,7 +181,12 @@ class TwilioLine(Line):
             )
             self.sid = call.get("sid")
         except Refused as error:
-            self.finish(LineEnd("failed", ERROR_CODES.get(error.code, "rejected"), detail=str(error)))
+            trial = error.code not in ERROR_CODES and await self._api.is_trial()
+            self.finish(
+                LineEnd(
+                    "failed", ERROR_CODES.get(error.code, "rejected"), detail=TRIAL if trial else str(error)
+                )
+            )
         except AntiphonError as error:
             self.finish(LineEnd("failed", "unreachable", detail=str(error)))
 
@@ -202,12 +210,9 @@ class TwilioLine(Line):
                     case {"event": "mark", "mark": {"name": str(name)}} if name in self._marks:
                         self._marks.pop(name)()
                     case {"event": "stop"}:
-                        if not self._transferring.locked():
+                        if not self._redirecting.locked():
                             self._hung_up_by("they")
                         return
-
-    def _send_audio(self, audio: Audio) -> None:
-        self._send("media", media={"payload": base64.b64encode(self._encoder.encode(audio)).decode()})
 
     def _send(self, event: str, **fields: Any) -> None:
         if self._outbox.full() or len(self._marks) > BACKLOG:

@@ -16,6 +16,7 @@ from antiphon import Agent, tool
 from antiphon.audio.samples import RATE, to_pcm16
 from antiphon.audio.wav import to_wav
 from antiphon.events import TurnTraced
+from antiphon.models.asr.clips import transcribe
 from antiphon.models.asr.protocol import Hints
 from antiphon.models.llm import chat_omni
 from antiphon.models.protocols import Sound, ToolCall
@@ -121,7 +122,7 @@ async def test_it_can_be_the_cascades_recogniser(server):
     server.script(PATH, text('"Hello"'), text("-"))
     settings = Settings(asr="chat:qwen", asr_url=f"{server.url}/v1", turn_scorer="none")
     async with open_models(settings, Agent(tts=Voice(), talker=Model())) as models:
-        heard = [await models.asr.transcribe(hum(1, 16000), Hints(vocabulary=("Zoë",))) for _ in range(2)]
+        heard = [await transcribe(models.asr, hum(1, 16000), Hints(vocabulary=("Zoë",))) for _ in range(2)]
     assert heard == ["Hello", ""] and "Zoë" in server.bodies(PATH)[0]["messages"][0]["content"]
 
 
@@ -201,3 +202,17 @@ async def test_labels_are_never_spoken_and_our_voice_reads_back():
         await asyncio.sleep(0.3)
         await caller.say("Yes.")
         await caller.until(lambda: booked)
+
+
+async def test_gpt_audio_is_asked_for_bare_samples_in_a_named_voice(server):
+    def gpt_audio(body):
+        if "voice" not in body["audio"]:
+            return Json(400, {"error": {"message": "Missing required parameter: 'audio.voice'."}})
+        if body["audio"]["format"] != "pcm16":
+            return Json(400, {"error": {"message": "With stream=true, the supported values are: 'pcm16'."}})
+        return dashscope("Certainly.")
+
+    server.unscripted = gpt_audio
+    async with omni_call(server) as caller:
+        assert await ask(caller) == "Certainly."
+    assert levels(caller) == OWN_LEVEL

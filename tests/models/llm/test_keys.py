@@ -10,6 +10,7 @@ from provider_dialects import ANTHROPIC, CHAT, RESPONSES
 from antiphon import Agent, tool
 from antiphon.audio.samples import silence
 from antiphon.errors import AntiphonError
+from antiphon.models.asr.clips import transcribe
 from antiphon.models.asr.protocol import Hints
 from antiphon.models.llm.chat_omni import DASHSCOPE
 from antiphon.models.protocols import Message, ModelError, Request
@@ -59,7 +60,7 @@ class Locked(LoopbackProvider):
 
 async def use(role, models):
     if role == "asr":
-        await models.asr.transcribe(silence(1), Hints())
+        await transcribe(models.asr, silence(1), Hints())
     elif role == "tts":
         await Speaker(models.voice).line("Hello.")
     elif models.upstream:
@@ -170,7 +171,9 @@ async def test_a_fallback_reaches_its_own_provider(server, monkeypatch, role, ot
 )
 def test_who_owns_the_url(names, owners):
     assert [
-        name for name, given in share_out("language model", names, {"base_url": "x"}).items() if given
+        name
+        for name, given in share_out("language model", names, {"base_url": "x"}).items()
+        if "base_url" in given
     ] == owners
 
 

@@ -11,7 +11,7 @@ from loopback_provider import DROP, STALL, LoopbackProvider
 
 from antiphon.errors import AntiphonError
 from antiphon.models.llm.resilient import Resilient
-from antiphon.models.protocols import Message, ModelError, Request, ToolCall
+from antiphon.models.protocols import Message, ModelError, Request, ToolCall, Transient
 from antiphon.models.runtime.failures import WRITING_CALL, CutShort
 from antiphon.voice.think_tags import Thinking
 
@@ -69,7 +69,7 @@ async def test_a_broken_stream_is_a_model_error(server, dialect, model):
         server.script(dialect.path, reply)
         with pytest.raises(ModelError) as raised:
             await read(model)
-        assert type(raised.value) is ModelError
+        assert type(raised.value) is Transient
 
 
 async def test_an_error_inside_the_stream_is_quoted(server, dialect, model):

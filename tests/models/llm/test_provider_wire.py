@@ -36,14 +36,14 @@ AWKWARD = Request(
 )
 
 
-async def sent(server, model, dialect, **options):
+async def sent(server, model, dialect):
     server.script(dialect.path, dialect.reply("Hi"))
-    assert [delta async for delta in model.stream(AWKWARD, **options)] == ["Hi"]
+    assert [delta async for delta in model.stream(AWKWARD)] == ["Hi"]
     return server.received[0].body
 
 
 async def test_chat_passes_a_prefill_and_extra_fields(server, connect):
-    body = await sent(server, await connect(CHAT), CHAT, extra={"id_slot": 2, "grammar": 'root ::= "Hi"'})
+    body = await sent(server, await connect(CHAT, options={"id_slot": 2, "grammar": 'root ::= "Hi"'}), CHAT)
     TypeAdapter(list[ChatCompletionMessageParam]).validate_python(body["messages"])
     assert (body["id_slot"], body["grammar"], body["max_tokens"]) == (2, 'root ::= "Hi"', 150)
     assert body["messages"][6]["tool_calls"][0]["id"] == body["messages"][7]["tool_call_id"]
@@ -76,8 +76,9 @@ async def test_anthropic_transcript(server, connect):
     TypeAdapter(list[MessageParam]).validate_python(turns)
     assert [turn["role"] for turn in turns] == ["user", "assistant"] * 3 + ["user"]
     assert [block["text"] for block in turns[2]["content"]] == ["Hello.", "Friday?"]
-    assert turns[3]["content"][1] == {"type": "tool_use", "id": "find_0", "name": "find", "input": {}}
-    assert turns[4]["content"][0]["tool_use_id"] == "find_0"
+    call_id = turns[4]["content"][0]["tool_use_id"]
+    assert turns[3]["content"][1] == {"type": "tool_use", "id": call_id, "name": "find", "input": {}}
+    assert call_id.isalnum()
     blocks = [*body["system"], *(block for turn in turns for block in turn["content"])]
     assert [block["text"] for block in blocks if "cache_control" in block] == ["Be brief.", GO_ON.content]
     assert body["tools"][0]["input_schema"] == SCHEMA

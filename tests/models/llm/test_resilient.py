@@ -6,9 +6,10 @@ import math
 import pytest
 
 from antiphon.models.llm import trimming
-from antiphon.models.llm.resilient import REST, Resilient
+from antiphon.models.llm.resilient import THINKING_ROOM, Resilient
 from antiphon.models.protocols import Message, ModelError, Request, ToolCall
 from antiphon.models.runtime.failures import WRITING_CALL, CapRefused, ContextFull, CutShort
+from antiphon.models.runtime.rota import REST
 from antiphon.voice.think_tags import Thinking
 
 pytestmark = pytest.mark.looptime
@@ -122,7 +123,7 @@ async def test_a_grammar_is_never_continued():
 async def test_a_reply_cut_before_any_text_gets_more_room():
     model = Scripted([Thinking("Hm"), CutShort()], [BOOK])
     assert await read(resilient(model)) == [Thinking("Hm"), BOOK]
-    assert model.requests[1] == Request(HELLO.messages, max_tokens=300)
+    assert model.requests[1] == Request(HELLO.messages, max_tokens=150 + THINKING_ROOM)
 
 
 @pytest.mark.parametrize("error", [DOWN, CutShort(), ContextFull("full")])

@@ -58,7 +58,6 @@ async def test_realtime_gets_one_output_for_each_call_and_is_truncated():
 async def test_live_delegates_and_gets_commentary_and_context():
     async with through(mock := LiveMock(), **helped(), upstream_voice="marin") as caller:
         await caller.hear_reply()
-        caller.send(type="session.update", session={"type": "realtime", "instructions": "Be setup. " * 200})
         await mock.send("session.input_transcript.delta", delta="When do you", start_ms=0, end_ms=1)
         await mock.send("session.input_transcript.delta", delta=" close?", start_ms=1, end_ms=2)
         await mock.send("session.delegation.created", delegation={"id": "d1", "target": "client"})
@@ -72,7 +71,58 @@ async def test_live_delegates_and_gets_commentary_and_context():
         ("Until six.", "d1")
     ]
     assert mock.sent("session.thinking.append")[0]["content"].endswith("Hi.")
-    assert len(mock.sent("session.instructions.append")) > 1  # each is within the API's limit
+
+
+async def test_live_gets_new_instructions_in_a_new_session_since_appended_ones_replace_nothing():
+    async with through(mock := LiveMock(), Agent(instructions="Be rude.", greeting="Hi.")) as caller:
+        await caller.hear_reply()
+        caller.send(type="session.update", session={"type": "realtime", "instructions": "Be kind."})
+        caller.type("Hello")
+        await caller.until(lambda: mock.sent("session.instructions.append"))
+    first, second = (event["session"] for event in mock.sent("session.start"))
+    assert (first["instructions"], second["instructions"]) == ("Be rude.", "Be kind.")
+    assert [item["content"][0]["text"] for item in second["input"]] == ["Hi.", "Hello"]
+    assert caller.replies == ["Hi."] and not caller.all(Failed)
+
+
+async def test_a_rate_limited_response_is_asked_for_again_in_the_same_session():
+    failed = {"id": "r1", "status": "failed", "status_details": {"error": {"code": "rate_limit_exceeded"}}}
+    async with through(mock := RealtimeMock()) as caller:
+        caller.type("Hello")
+        for count in 1, 2:
+            await caller.until(lambda: len(mock.sent("response.create")) == count)  # noqa: B023
+            await mock.send("response.created", response={"id": "r1"})
+            await mock.send("response.done", response=failed)
+        await caller.until(lambda: len(mock.sent("response.create")) == 3)
+        await mock.respond("r2", "Hi there.", 0.3)
+        assert await caller.hear_reply() == "Hi there."
+    assert len(mock.requests) == 1 and not caller.all(Failed)
+
+
+@pytest.mark.parametrize(
+    ("transcriber", "hints"),
+    [
+        ("gpt-transcribe", {"languages": ["en"], "keywords": ["Oolong"]}),
+        ("whisper-1", {"language": "en", "prompt": "Oolong"}),
+    ],
+)
+async def test_a_realtime_transcriber_gets_the_hints_that_it_takes(transcriber, hints):
+    agent, options = Agent(vocabulary=["Oolong"]), {"reasoning_effort": "low", "max_tokens": 900}
+    async with through(
+        mock := RealtimeMock(), agent, omni_transcriber=transcriber, omni_options=options
+    ) as caller:
+        await caller.until(lambda: mock.audio)
+    session = mock.events[0]["session"]
+    assert session["audio"]["input"]["transcription"] == {"model": transcriber} | hints
+    assert (session["reasoning"], session["max_output_tokens"]) == ({"effort": "low"}, 900)
+
+
+async def test_instructions_too_long_for_personaplex_are_refused_by_name():
+    async with through(
+        mock := MoshiMock(), Agent(instructions="é" * 1400), duplex="personaplex:NATF2"
+    ) as caller:
+        await caller.call.ended.wait()
+    assert "bytes too long for PersonaPlex" in caller.all(Failed)[0].message and not mock.requests
 
 
 async def test_personaplex_gets_its_prompts_and_opus_both_ways():
@@ -127,7 +177,7 @@ async def test_no_fault_of_any_upstream_ends_in_silence(caplog):
 @pytest.mark.parametrize(
     ("flags", "problem"),
     [
-        ({"mode": "omni"}, "needs a model: give --omni realtime:MODEL"),
+        ({"mode": "omni"}, "needs a model: give --omni gemini:MODEL, realtime:MODEL"),
         ({"duplex": "realtime:x"}, "Unknown duplex model"),
         ({"duplex": "personaplex"}, "Unknown duplex model"),
         ({"duplex": "moshi", "duplex_url": "nowhere"}, "--duplex-url must look like"),

@@ -100,17 +100,14 @@ def assert_is_the_tone(clips):
     assert np.argmax(np.abs(np.fft.rfft(audio[: RATE // 4]))) * 4 == 220
 
 
-@pytest.mark.parametrize(
-    ("name", "model", "tags"),
-    [("abc", "s3-pro", "[{}]"), ("s2-pro/abc", "s2-pro", "[{}]"), ("s1/abc", "s1", "({})")],
-)
+@pytest.mark.parametrize(("name", "model"), [("abc", "s3-pro"), ("s2-pro/abc", "s2-pro"), ("s1/abc", "s1")])
 @pytest.mark.filterwarnings("ignore:Model 's1'")
-async def test_fish_speaks_a_reply_on_one_socket(fish, name, model, tags):
+async def test_fish_speaks_a_reply_on_one_socket(fish, name, model):
     async with started(adapter("voice", f"fish:{name}", **fish.given)) as voice:
         clips = await speak_all(voice, "It costs $3. [EMO:happy] [LAUGH] See you soon")
     [socket] = fish.sockets
     assert (socket["model"], socket["reference_id"], socket["format"]) == (model, "abc", "pcm")
-    happy = f"{tags.format('happy')} {tags.format('laughing')} See you soon"
+    happy = "[happy] [laughing] See you soon"  # s2.1-pro serves s1's requests, and would read parentheses out
     assert socket["flushed"] == ["It costs three dollars.", happy]
     assert caption(clips) == "It costs $3. See you soon"
     assert_is_the_tone(clips)

@@ -182,7 +182,7 @@ async def test_items_are_placed_retrieved_and_deleted():
         caller.send(type="conversation.item.retrieve", item_id="three")
         await respond(caller)
     assert last_prompt(caller) == ["(Status, not from the caller: One)", "Two", "Three", "Four"]
-    assert errors(caller) == ["item_already_exists", "item_not_found", "item_not_found"]
+    assert errors(caller) == ["item_already_exists", "item_not_found", "item_retrieve_invalid_item_id"]
     assert caller.sent("error")[-1]["error"]["event_id"] == "mine"
     assert caller.sent("conversation.item.retrieved")[0]["item"]["content"][0]["text"] == "Three"
 

@@ -15,7 +15,8 @@ import httpx2
 from antiphon.errors import first_line
 from antiphon.models.llm.chat import ChatModel, chat_messages
 from antiphon.models.llm.local.orders import Chances
-from antiphon.models.protocols import Delta, Message, ModelError, Request
+from antiphon.models.llm.quirks import Quirk, suited
+from antiphon.models.protocols import Delta, Message, ModelError, Request, Transient
 from antiphon.models.runtime.failures import classify
 from antiphon.models.runtime.scheduler import Job, Priority, Scheduler
 from antiphon.models.runtime.worker import Worker, usable_cores
@@ -38,6 +39,18 @@ class Slot:
     conversation: str | None = None
     cached: list[int] | tuple[Message, ...] = ()
     reading: "asyncio.Task[Any] | None" = None  # of `cached`, which tells what is likely to follow it
+
+
+@dataclass(frozen=True)
+class _SlotRequest(Request):
+    slot: int = 0
+
+
+class _SlotChat(ChatModel):
+    def _fields(self, request: Request) -> dict[str, Any]:
+        assert isinstance(request, _SlotRequest)
+        grammar = {"grammar": request.grammar} if request.grammar else {}
+        return super()._fields(request) | {"id_slot": request.slot, "temperature": 0} | grammar
 
 
 class LlamaCpp:
@@ -68,7 +81,7 @@ class LlamaCpp:
         self._worker.arguments += (urlsplit(url).port,)  # after a crash it comes back at the same address
         self._worker.on_death = self._forget_prompts
         self.url = f"{url}/v1"
-        self._chat = ChatModel("local", base_url=self.url, api_key=key)
+        self._chat = _SlotChat("local", base_url=self.url, api_key=key)
         self._exits.push_async_callback(self._chat.close)
         await self._chat.start()
         headers = {"Authorization": f"Bearer {key}"}
@@ -77,6 +90,10 @@ class LlamaCpp:
             base_url=url, headers=headers, timeout=None, trust_env=False, limits=limits
         )
         self._exits.push_async_callback(self._http.aclose)
+        try:
+            await self._tokens((Message("assistant", "a"), Message("user", "b"), Message("user", "c")))
+        except ModelError:
+            self._chat.quirks.add(Quirk.ALTERNATING_ROLES)
 
     async def close(self) -> None:
         for reading in self._readings:
@@ -108,7 +125,7 @@ class LlamaCpp:
                         yield delta
                 return
             except ModelError as error:
-                if not may_retry or type(error) is not ModelError:
+                if not may_retry or type(error) not in (ModelError, Transient):
                     raise
                 await asyncio.sleep(NEWS_OF_DEATH)
 
@@ -158,10 +175,8 @@ class LlamaCpp:
     async def _generate(self, request: Request, job: Job) -> AsyncGenerator[Delta, None]:
         slot = job.lane
         assert isinstance(slot, Slot)
-        extra: dict[str, Any] = {"id_slot": slot.id, "temperature": 0}
-        if request.grammar:
-            extra["grammar"] = request.grammar
-        async with self._scheduler.run(job), aclosing(self._chat.stream(request, extra)) as deltas:
+        sent = _SlotRequest(**vars(request), slot=slot.id)
+        async with self._scheduler.run(job), aclosing(self._chat.stream(sent)) as deltas:
             text = ""
             slot.cached = request.messages
             async for delta in deltas:
@@ -201,6 +216,7 @@ class LlamaCpp:
         if not messages:
             return []
         opened = (*messages[:-1], replace(messages[-1], content=messages[-1].content + OPEN_END))
+        opened = suited(Request(opened), self._chat.quirks).messages
         prompt = (await self._post("/apply-template", messages=chat_messages(opened)))["prompt"]
         answer = await self._post("/tokenize", content=prompt.rpartition(OPEN_END)[0], add_special=True)
         return list(answer["tokens"])

@@ -5,13 +5,15 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import llguidance
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
 from antiphon.errors import AntiphonError
+from antiphon.models.llm.quirks import alternating
+from antiphon.models.protocols import Message
 from antiphon.models.runtime.checkpoint import read_json
 
 Messages = Sequence[tuple[str, str]]  # roles and texts
@@ -85,6 +87,13 @@ class Prompts:
                 lambda token: f"{token[0][:1]}\u200b{token[0][1:]}" * bool(token[0]), whole
             )
 
-        listed = [{"role": role, "content": as_text(text)} for role, text in messages]
+        listed = [Message(cast(Any, role), as_text(text)) for role, text in messages]
+        try:
+            return self._fill(listed)
+        except ValueError:
+            return self._fill(alternating(listed))
+
+    def _fill(self, messages: Sequence[Message]) -> str:
+        listed = [{"role": message.role, "content": message.content} for message in messages]
         options = {"add_generation_prompt": True, "enable_thinking": False}
         return self._template.render(messages=listed, **options, **self._names)
