@@ -67,7 +67,7 @@ class Caller:
 
     async def instruct(self, instructions: str) -> None:
         """A stock server has no agent of its own, and sends no transcripts unless it is asked."""
-        audio = {"input": {"transcription": {"model": "whisper-1"}}}
+        audio = {"input": {"transcription": {"model": "gpt-transcribe"}}}
         session = {"type": "realtime", "instructions": instructions, "audio": audio}
         await self._link.send({"type": "session.update", "session": session})
 

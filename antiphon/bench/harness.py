@@ -37,7 +37,12 @@ INSTRUCTIONS = "You are a helpful voice assistant at a coffee shop. Keep your an
 PROVIDER = System(
     "provider",
     command=(sys.executable, "-m", "uvicorn", "--factory", "antiphon.bench.provider:make_app"),
-    variables={"UVICORN_ACCESS_LOG": "false", "UVICORN_HOST": "127.0.0.1", "UVICORN_PORT": "{port}"},
+    variables={
+        "UVICORN_ACCESS_LOG": "false",
+        "UVICORN_WS_PER_MESSAGE_DEFLATE": "false",
+        "UVICORN_HOST": "127.0.0.1",
+        "UVICORN_PORT": "{port}",
+    },
 )
 AGENT_FILE = """\
 from antiphon import Agent
@@ -115,6 +120,13 @@ class Bench:
         path = self.folder / f"{name}_{zlib.crc32(source.encode()):08x}_agent.py"
         path.write_text(source, encoding="utf-8")
         return System(name, path, variables)
+
+    def hosted_system(self, name: str, asr: str, **variables: str) -> System:
+        """The bench's agent with every model at the stand-in provider."""
+        for role, model in {"ASR": asr, "TALKER": "openai:stand-in", "TTS": "cartesia:stand-in"}.items():
+            variables |= {f"ANTIPHON_{role}": model, f"ANTIPHON_{role}_URL": "{upstream}/hosted"}
+            variables[f"ANTIPHON_{role}_KEY"] = "none"  # the user's is for the user's URL
+        return replace(self.system(name, models="from_settings", **variables), upstream=PROVIDER)
 
     async def servers(self, *systems: System) -> list[Server]:
         """Exactly these systems, up together. With `--url`, that server takes the place of each."""

@@ -68,6 +68,7 @@ SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
     "ablation": ablation.ablation,
     "capacity": load.capacity,
     "hosted": hosted.hosted,
+    "hosted-load": load.hosted_load,
     "load": load.load,
     "soak": soak.soak,
     "overhead": reply.overhead,
@@ -81,7 +82,7 @@ SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
     "interpreter": interpreter.interpreter,
     "phone": phone.phone,
 }
-SECRETS = ("KEY", "TOKEN", "SECRET", "PASS", "URL", "DATABASE", "AUTH")
+SECRETS = ("KEY", "TOKEN", "SECRET", "PASS", "URL", "DATABASE", "AUTH", "OPTIONS")
 PACKAGES = ["antiphon", "faster-whisper", "ctranslate2", "xllamacpp", "piper-tts", "onnxruntime", "aiortc"]
 
 

@@ -15,7 +15,7 @@ WARM_UP = "This sentence warms the models up, before the first call."
 
 @dataclass(frozen=True)
 class Setup:
-    """With no `whisper` or `voice`, that model is at `url` too, behind the peer's own OpenAI adapter."""
+    """With no `voice`, it is at `url` too. With no `whisper`, so are Deepgram and Cartesia."""
 
     best: bool
     instructions: str

@@ -23,10 +23,10 @@ from antiphon.models.tts.piper import fetch_piper
 from antiphon.settings import Settings, load_settings
 
 REQUIREMENTS = {
-    "pipecat": ["pipecat-ai[whisper,piper,websocket]==1.15.0", "uvicorn"],
+    "pipecat": ["pipecat-ai[whisper,piper,websocket,deepgram,cartesia]==1.15.0", "uvicorn"],
     "livekit": [
         "livekit-agents==1.8.10",
-        "livekit-plugins-openai==1.8.9",
+        *(f"livekit-plugins-{name}==1.8.9" for name in ("openai", "deepgram", "cartesia")),
         *("faster-whisper", "piper-tts", "websockets", "soxr"),
     ],
 }

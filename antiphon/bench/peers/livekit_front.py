@@ -12,6 +12,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
+import aiohttp
 import numpy as np
 import soxr
 from faster_whisper import WhisperModel
@@ -19,7 +20,7 @@ from livekit import local_inference, rtc
 from livekit.agents import DEFAULT_API_CONNECT_OPTIONS, Agent, AgentSession, inference, stt, tts, utils
 from livekit.agents.voice import io
 from livekit.agents.voice.transcription import TranscriptSynchronizer
-from livekit.plugins import openai
+from livekit.plugins import cartesia, deepgram, openai
 from piper import PiperVoice
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
@@ -183,10 +184,17 @@ class Speaker(io.AudioOutput):
 async def answer(socket: ServerConnection) -> None:
     assert socket.request
     call, remote = Call(socket.request.path), {"base_url": SETUP.url, "api_key": SETUP.key}
+    http = aiohttp.ClientSession()
+    if whisper:
+        ears = watched(Whisper(), call)
+        mouth = Piper() if voice else openai.TTS(model="tts-1", response_format="pcm", **remote)
+    else:
+        ears = deepgram.STT(base_url=f"{SETUP.url}/v1/listen", api_key=SETUP.key, http_session=http)
+        mouth = cartesia.TTS(http_session=http, **remote)
     session = AgentSession(
-        stt=watched(Whisper() if whisper else openai.STT(use_realtime=False, **remote), call),
+        stt=ears,
         llm=openai.LLM(model="local", extra_body=SETUP.sampling, **remote),
-        tts=Piper() if voice else openai.TTS(model="tts-1", response_format="pcm", **remote),
+        tts=mouth,
         turn_handling={
             "turn_detection": inference.TurnDetector(version="v1-mini"),
             "interruption": {"mode": "vad"},  # the adaptive mode is a hosted service
@@ -204,6 +212,8 @@ async def answer(socket: ServerConnection) -> None:
         if getattr(event.item, "role", None) == "user" and event.item.text_content not in typed:
             call.took_turn(event.item.text_content)
 
+    if not whisper:
+        session.on("user_input_transcribed", lambda it: it.is_final and call.transcribed(it.transcript))
     session.on("conversation_item_added", item_added)
     session.on("user_state_changed", lambda it: call.voice_began() if it.new_state == "speaking" else None)
     tasks = [asyncio.create_task(call.post(socket.send)), asyncio.create_task(speaker.play())]
@@ -221,6 +231,7 @@ async def answer(socket: ServerConnection) -> None:
                     session.generate_reply(user_input=text)
     await session.aclose()
     await synchroniser.aclose()
+    await http.close()
     await utils.aio.cancel_and_wait(*tasks)
 
 

@@ -24,8 +24,9 @@ from pipecat.processors.aggregators.llm_response_universal import (
     LLMUserAggregatorParams,
 )
 from pipecat.serializers.base_serializer import FrameSerializer
+from pipecat.services.cartesia.tts import CartesiaTTSService
+from pipecat.services.deepgram.stt import DeepgramSTTService
 from pipecat.services.openai.llm import OpenAILLMService
-from pipecat.services.openai.stt import OpenAISTTService
 from pipecat.services.openai.tts import OpenAITTSService
 from pipecat.services.piper import tts as piper
 from pipecat.services.whisper import stt as whisper
@@ -49,13 +50,15 @@ def make_stt() -> Any:
     # A turn that words start waits out this allowance after its transcript, less the VAD's 200 ms.
     allowance = {"ttfs_p99_latency": 0.21} if SETUP.best else {}
     if not SETUP.whisper:
-        return OpenAISTTService(base_url=SETUP.url, api_key=SETUP.key, **allowance)
+        return DeepgramSTTService(base_url=SETUP.url, api_key=SETUP.key, **allowance)
     settings = whisper.WhisperSTTService.Settings(model=SETUP.whisper)
     return whisper.WhisperSTTService(device="cpu", compute_type="int8", settings=settings, **allowance)
 
 
 def watched(stt: Any, call: Call) -> Any:
     """Reports each pass, even one that finds no words and so makes no frame."""
+    if not SETUP.whisper:
+        return stt
     run = stt.run_stt
 
     async def run_and_report(audio: bytes) -> AsyncIterator[Any]:
@@ -69,6 +72,12 @@ def watched(stt: Any, call: Call) -> Any:
 
 
 def make_tts() -> Any:
+    if not SETUP.whisper:
+        url, voice_id = (
+            f"{SETUP.url.replace('http', 'ws')}/tts/websocket",
+            CartesiaTTSService.Settings(voice="v"),
+        )
+        return CartesiaTTSService(url=url, api_key=SETUP.key, settings=voice_id)
     if not SETUP.voice:
         return OpenAITTSService(base_url=SETUP.url, api_key=SETUP.key)
     voice = Path(SETUP.voice)
@@ -116,6 +125,8 @@ class Watcher(BaseObserver):
             return
         if isinstance(frame, frames.VADUserStartedSpeakingFrame):
             self._call.voice_began()
+        elif isinstance(frame, frames.TranscriptionFrame) and not SETUP.whisper:
+            self._call.transcribed(frame.text)
         elif isinstance(frame, frames.LLMFullResponseStartFrame):
             self._call.send("response.created")
         elif type(frame) is frames.AggregatedTextFrame:

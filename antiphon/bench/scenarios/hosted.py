@@ -3,7 +3,9 @@
 import asyncio
 import json
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 from urllib.request import Request
 
 from antiphon.bench.caller import Caller
@@ -14,9 +16,9 @@ from antiphon.bench.prepared import stock_words
 from antiphon.bench.report import Figure, Result, side_by_side
 from antiphon.bench.scenarios.reply import gap_shares, gaps
 from antiphon.bench.scenarios.turn import take_turn
-from antiphon.bench.stats import Row, where
+from antiphon.bench.stats import Row, percentile, where
 
-MODELS = {"ASR": "openai:stand-in", "TALKER": "openai:stand-in", "TTS": "openai:stand-in/voice"}
+NOVA, NO_PARTIALS = "deepgram:nova-3", "no_partials"
 OVER_WEBRTC = f"{OURS} webrtc"
 
 
@@ -25,18 +27,19 @@ async def hosted(bench: Bench) -> Result:
     clips = bench.clips("request", 20)
     with bench.progress.status("Timing the words with stock Whisper"):
         scripts = {clip.name: stock_words(clip.audio) for clip in clips}
-    variables: dict[str, str] = {}
-    for role, model in MODELS.items():
-        variables |= {f"ANTIPHON_{role}": model, f"ANTIPHON_{role}_URL": "{upstream}/hosted"}
-        variables[f"ANTIPHON_{role}_KEY"] = "none"  # the user's is for the user's URL
-    system = replace(bench.system("hosted", models="from_settings"), variables=variables, upstream=PROVIDER)
-    provider, ours, *peers = await bench.servers(
-        PROVIDER, system, *await bench.peers(PROVIDER, "/hosted", asr=False)
+    systems = (
+        bench.hosted_system("hosted", NOVA),
+        bench.hosted_system(NO_PARTIALS, NOVA, ANTIPHON_PARTIALS="false"),
+    )
+    provider, ours, plain, *peers = await bench.servers(
+        PROVIDER, *systems, *await bench.peers(PROVIDER, "/hosted", asr=False)
     )
 
     async def trial(caller: Caller, sample: Sample) -> Row:
         began = time.monotonic()
-        script = [(word.text, began + _middle(word.start, word.end, sample)) for word in scripts[sample.name]]
+        script = [
+            (text, began + start, began + end) for text, start, end in _within(scripts[sample.name], sample)
+        ]
         request = Request(
             f"{provider.url}/script", json.dumps(script).encode(), {"Content-Type": "application/json"}
         )
@@ -47,8 +50,8 @@ async def hosted(bench: Bench) -> Result:
             await posting
 
     ways = [replace(ours, name=OURS, transport="ws"), replace(ours, name=OVER_WEBRTC, transport="webrtc")]
-    rows = await bench.trials([*ways, *peers], clips, trial)
-    sockets = [row for row in rows if row["system"] != OVER_WEBRTC]
+    rows = await bench.trials([*ways, plain, *peers], clips, trial)
+    sockets = [row for row in rows if row["system"] not in (OVER_WEBRTC, NO_PARTIALS)]
     notes = ["The stand-in ASR returns stock Whisper's words for as much of the order as has been said."]
     figures: list[Figure] = [
         replace(
@@ -56,7 +59,21 @@ async def hosted(bench: Bench) -> Result:
         )
         for figure in gaps(where(rows, system=OVER_WEBRTC))
     ]
-    figures += [replace(figure, name=f"WebSocket: {figure.name}") for figure in side_by_side(sockets, gaps)]
+    figures.append(
+        Figure(
+            "WebSocket, with no partials: Gap p50",
+            percentile(where(rows, system=NO_PARTIALS), "gap_ms"),
+            "ms",
+        )
+    )
+    figures += [
+        replace(
+            figure,
+            name=f"WebSocket: {figure.name}",
+            at_most=520 if figure.name == "Gap p50" else figure.at_most,
+        )
+        for figure in side_by_side(sockets, gaps)
+    ]
     figures += [
         replace(share, name=f"WebSocket: p50 {share.name.strip()}", at_most=1)
         for share in gap_shares(sockets, 50, notes)
@@ -64,6 +81,9 @@ async def hosted(bench: Bench) -> Result:
     return Result(figures, rows, notes)
 
 
-def _middle(start: float, end: float, sample: Sample) -> float:
-    """Whisper's times are rough, and no word may fall outside the speech."""
-    return min(max((start + end) / 2, sample.speech_start + 0.1), sample.speech_end - 0.1)
+def _within(words: Sequence[Any], sample: Sample) -> Iterator[tuple[str, float, float]]:
+    """Whisper's times are rough. No word may fall outside the speech, and the last ends with it."""
+    for word in words:
+        start = min(max(word.start, sample.speech_start), sample.speech_end - 0.2)
+        end = sample.speech_end if word is words[-1] else min(max(word.end, start + 0.1), sample.speech_end)
+        yield word.text, start, end

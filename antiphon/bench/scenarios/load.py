@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 
 import psutil
@@ -29,13 +30,35 @@ async def fixed_delay_server(bench: Bench) -> tuple[Server, Utterance]:
     variables = {"ANTIPHON_TURN_SCORER": "none", "ANTIPHON_FIXED_SILENCE": "0.3"}
     system = bench.system("under_load", models="fixed_delays", **variables)
     [server] = await bench.servers(system)
-    return server, Utterance(ending_abruptly(synthetic.corpus("request", 1)[0]))
+    return server, _order()
 
 
 async def load(bench: Bench) -> Result:
-    server, order = await fixed_delay_server(bench)
+    return await _under_load(bench, *await fixed_delay_server(bench), bench.options.transports or CALLS)
+
+
+async def hosted_load(bench: Bench) -> Result:
+    """Every model is behind its real adapter. Their stand-ins and the callers share the machine."""
+    bench.needs_own_servers()
+    [server] = await bench.servers(bench.hosted_system("all_hosted", "deepgram:flux-general-en"))
+    assert server.process
+    idle = server.process.resident_bytes() / 1e6
+    result = await _under_load(bench, server, _order(), bench.options.transports or ["ws"])
+    result.figures += [
+        Figure("Ready after", server.process.ready_seconds, "s", at_most=3),
+        Figure("Resident when ready", idle, "MB", at_most=400),
+        Figure("Resident after the calls", server.process.resident_bytes() / 1e6, "MB", at_most=400),
+    ]
+    return result
+
+
+def _order() -> Utterance:
+    return Utterance(ending_abruptly(synthetic.corpus("request", 1)[0]))
+
+
+async def _under_load(bench: Bench, server: Server, order: Utterance, ways: Iterable[str]) -> Result:
     result = Result([], [], ["A frame is late if the player has run dry. CPU is in % of one core."])
-    for way in bench.options.transports or CALLS:
+    for way in ways:
         count, title, turns = (
             bench.options.calls or CALLS[way],
             TITLES[way],
