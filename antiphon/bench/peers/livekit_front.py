@@ -213,7 +213,9 @@ async def answer(socket: ServerConnection) -> None:
             call.took_turn(event.item.text_content)
 
     if not whisper:
-        session.on("user_input_transcribed", lambda it: it.is_final and call.transcribed(it.transcript))
+        session.on(
+            "user_input_transcribed", lambda it: call.transcribed(it.transcript) if it.is_final else None
+        )
     session.on("conversation_item_added", item_added)
     session.on("user_state_changed", lambda it: call.voice_began() if it.new_state == "speaking" else None)
     tasks = [asyncio.create_task(call.post(socket.send)), asyncio.create_task(speaker.play())]
