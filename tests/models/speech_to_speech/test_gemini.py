@@ -165,9 +165,8 @@ async def test_a_write_runs_once_after_our_read_back_and_the_model_cannot_claim_
         await asyncio.sleep(0.3)
         assert not runs
         await caller.say("Yes.")
-        await caller.until(lambda: runs and any("You have Friday." in text for text in seen.contents))
-        await caller.hear_reply()
-    assert runs == ["Friday"] and [call_id for call_id, _ in seen.results] == ["c1"]
+        await caller.until(lambda: "So: You have Friday." in caller.replies)
+    assert runs == ["Friday"] and seen.results == [("c1", {"output": "You have Friday."})]
     assert not any("done" in reply or "No result" in reply for reply in caller.replies)
     assert seen.setup.tools[0].function_declarations[0].parameters_json_schema["required"] == ["day"]
 
