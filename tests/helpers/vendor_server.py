@@ -98,12 +98,3 @@ async def vendor(kind, *faults, ssl=None):
         server.url = f"http{'s' * bool(ssl)}://127.0.0.1:{up.sockets[0].getsockname()[1]}"
         yield server
     assert not server.broken_rules
-
-
-@asynccontextmanager
-async def started(model):
-    await model.start()
-    try:
-        yield model
-    finally:
-        await model.close()

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from fakes import Model, Recogniser, adapter, fake_models, phone, sound_of
 from mock_upstreams import KEY
+from speech_support import started
 from vendor_recognisers import RECOGNISERS, AssemblyAI, Flux, InkTurns, Nova, Scribe
-from vendor_server import started, vendor
+from vendor_server import vendor
 
 from antiphon import Agent
 from antiphon.adapters import LISTENING_RATE, RATE, Hints, ModelError, resample

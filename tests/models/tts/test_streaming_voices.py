@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from fakes import Model, adapter, fake_models, phone
 from mock_upstreams import KEY
-from vendor_server import started, vendor
+from speech_support import started
+from vendor_server import vendor
 from vendor_voices import VOICES, Aura, ElevenLabs, Reader, Sonic, words_played
 
 from antiphon.adapters import ModelError
