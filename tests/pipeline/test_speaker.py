@@ -7,7 +7,8 @@ from speech_support import Listener, ToneVoice, caption, speak_all, stream, toke
 
 from antiphon.language.spoken import SpokenForm
 from antiphon.models.protocols import ModelError
-from antiphon.models.tts.fallback import REST, FallbackVoice
+from antiphon.models.runtime.rota import REST
+from antiphon.models.tts.fallback import FallbackVoice
 from antiphon.pipeline import speaker as speaker_module
 from antiphon.pipeline.speaker import FURTHEST_AHEAD, LONGEST_LIMIT, Speaker
 from antiphon.voice.markers import Manner

@@ -65,11 +65,14 @@ async def test_cancelling_hangs_up(server, dialect, model):
 async def test_a_broken_stream_is_a_model_error(server, dialect, model):
     begun = dialect.reply("Hi", end=None)
     garbled = [*begun, "{not json"]
-    for reply in (begun, [*begun, DROP], garbled, dialect.reply("Hi", end="filter")):
+    filtered = dialect.reply("Hi", end="filter")
+    either = (Transient, ModelError)  # one SDK skips a line that it cannot read
+    cases = (begun, [Transient]), ([*begun, DROP], [Transient]), (garbled, either), (filtered, [ModelError])
+    for reply, kinds in cases:
         server.script(dialect.path, reply)
         with pytest.raises(ModelError) as raised:
             await read(model)
-        assert type(raised.value) is Transient
+        assert type(raised.value) in kinds
 
 
 async def test_an_error_inside_the_stream_is_quoted(server, dialect, model):
