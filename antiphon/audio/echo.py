@@ -6,6 +6,8 @@ together, and most clients cancel their own. So it starts only once the agent's 
 in the microphone, and first catches up on what it has missed.
 """
 
+from collections import deque
+
 import numpy as np
 from pywebrtc_audio import EchoCanceller
 
@@ -26,6 +28,7 @@ class EchoGuard:
         self._canceller = EchoCanceller(LISTENING_RATE)
         self._resampler = Resampler(LISTENING_RATE)
         self._has_played = False
+        self._frames: deque[Audio] = deque(maxlen=MEMORY // (2 * BLOCK))  # played, and not yet resampled
         self._unmatched: Audio = np.zeros(0, np.float32)  # played, but the microphone has not caught up
         self._leftover: Audio = np.zeros(0, np.float32)
         self._played: Audio = np.zeros(MEMORY, np.float32)
@@ -33,7 +36,7 @@ class EchoGuard:
 
     def played(self, frame: Audio) -> None:
         self._has_played = True
-        self._unmatched = np.concatenate([self._unmatched, self._resampler.feed(frame, RATE)])[-MEMORY:]
+        self._frames.append(frame)
 
     def clean(self, audio: Audio) -> Audio:
         if not self._has_played:
@@ -43,6 +46,10 @@ class EchoGuard:
         near, self._leftover = audio[:size], audio[size:]
         if not size:
             return near
+        if len(self._unmatched) < size and self._frames:  # in one go, since each go is dear
+            more = self._resampler.feed(np.concatenate(self._frames), RATE)
+            self._unmatched = np.concatenate([self._unmatched, more])[-MEMORY:]
+            self._frames.clear()
         far, self._unmatched = self._unmatched[:size], self._unmatched[size:]
         far = np.concatenate([far, np.zeros(size - len(far), np.float32)])
         self._played = np.concatenate([self._played, far])[-MEMORY:]

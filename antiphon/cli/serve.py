@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 from typing import Annotated
 
 import typer
@@ -32,6 +33,7 @@ def serve(
     others: options.Others = None,
 ) -> None:
     """Run the server and its call page."""
+    gc.set_threshold(100_000)  # collecting takes a quarter of start-up; the server lowers this once ready
     agent, settings = options.configure(agent_file, others, **options.flags(context))
     from antiphon.server import serving
 

@@ -97,10 +97,10 @@ async def test_each_call_has_its_own_vad_state(listen):
     first, second = silero.detector(), silero.detector()
     interleaved = []
     for frame in hello:
-        await second.probabilities(frames(silence(0.1, LISTENING_RATE) + 0.1))
-        interleaved += await first.probabilities(frame[None])
+        other = second.probabilities(frames(silence(0.1, LISTENING_RATE) + 0.1))
+        interleaved += (await asyncio.gather(other, first.probabilities(frame[None])))[1]
     await silero.close()
-    assert interleaved == alone and max(alone) > 0.9
+    assert interleaved == pytest.approx(alone, abs=1e-4) and max(alone) > 0.9
     assert not find_spec("torch") or find_spec("silero_vad"), "only the optional extra may bring torch"
 
 

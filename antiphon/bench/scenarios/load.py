@@ -8,6 +8,7 @@ from dataclasses import replace
 import psutil
 
 from antiphon.bench import synthetic
+from antiphon.bench.corpus import Sample
 from antiphon.bench.crowd import Utterance, crowd
 from antiphon.bench.harness import Bench
 from antiphon.bench.launcher import Server, cpu_seconds, go_quiet
@@ -30,7 +31,7 @@ async def fixed_delay_server(bench: Bench) -> tuple[Server, Utterance]:
     variables = {"ANTIPHON_TURN_SCORER": "none", "ANTIPHON_FIXED_SILENCE": "0.3"}
     system = bench.system("under_load", models="fixed_delays", **variables)
     [server] = await bench.servers(system)
-    return server, _order()
+    return server, Utterance(ending_abruptly(_order()))
 
 
 async def load(bench: Bench) -> Result:
@@ -43,7 +44,7 @@ async def hosted_load(bench: Bench) -> Result:
     [server] = await bench.servers(bench.hosted_system("all_hosted", "deepgram:flux-general-en"))
     assert server.process
     idle = server.process.resident_bytes() / 1e6
-    result = await _under_load(bench, server, _order(), bench.options.transports or ["ws"])
+    result = await _under_load(bench, server, Utterance(_order()), bench.options.transports or ["ws"])
     result.figures += [
         Figure("Ready after", server.process.ready_seconds, "s", at_most=3),
         Figure("Resident when ready", idle, "MB", at_most=400),
@@ -52,8 +53,8 @@ async def hosted_load(bench: Bench) -> Result:
     return result
 
 
-def _order() -> Utterance:
-    return Utterance(ending_abruptly(synthetic.corpus("request", 1)[0]))
+def _order() -> Sample:
+    return synthetic.corpus("request", 1)[0]
 
 
 async def _under_load(bench: Bench, server: Server, order: Utterance, ways: Iterable[str]) -> Result:

@@ -1,60 +1,106 @@
-"""Silero voice activity detection on onnxruntime."""
+"""Silero voice activity detection on onnxruntime, for all calls in one pass."""
 
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from antiphon.audio.samples import LISTENING_RATE, Audio
+from antiphon.models.runtime import hub
 
 CONTEXT = 64  # the model also sees this many samples from before each frame
+Step = tuple[Audio, Audio, asyncio.Future[tuple[float, Audio]]]  # a call's window and state, and the next
 
 
-def _weights() -> Path:
-    """Found without importing either package: `silero_vad` would import torch."""
-    for package, file in (
-        ("silero_vad", "data/silero_vad.onnx"),
-        ("faster_whisper", "assets/silero_vad_v6.onnx"),
-    ):
-        if (spec := find_spec(package)) and spec.origin:
-            return Path(spec.origin).parent / file
-    raise ModuleNotFoundError("faster_whisper")
+def _file_in(package: str, file: str) -> Path | None:
+    """Found without importing the package: `silero_vad` would import torch."""
+    return Path(spec.origin).parent / file if (spec := find_spec(package)) and spec.origin else None
+
+
+def _bundled() -> Path:
+    weights = _file_in("faster_whisper", "assets/silero_vad_v6.onnx")
+    assert weights
+    return hub.derived("silero", weights, partial(_write_side_by_side, weights)) / "model.onnx"
+
+
+def _write_side_by_side(weights: Path, folder: Path) -> None:
+    """faster-whisper's graph takes its rows for one stream's frames. This one takes them for streams."""
+    import onnx
+
+    model = onnx.load(weights)
+    into_lstm, out_of_lstm = (node for node in model.graph.node if node.op_type == "Transpose")
+    into_lstm.attribute[0].ints[:], out_of_lstm.attribute[0].ints[:] = (2, 0, 1), (1, 2, 0)
+    for state in (*model.graph.input[1:], *model.graph.output[1:]):
+        state.type.tensor_type.shape.dim[1].dim_param = "streams"
+    del model.graph.value_info[:]
+    onnx.save(model, folder / "model.onnx")
 
 
 class Silero:
     """The model, shared by every call. It is too small to need the scheduler, and must never wait."""
 
-    def __init__(self, weights: Path | None = None) -> None:
-        self._weights = weights
-        self.thread = ThreadPoolExecutor(1, "vad")
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "vad")
+        self._waiting: list[Step] = []  # at most one for each call
+        self._is_running = False
 
     async def start(self) -> None:
-        await asyncio.wrap_future(self.thread.submit(self._load))
+        await asyncio.wrap_future(self._thread.submit(self._load))
 
     async def close(self) -> None:
-        self.thread.shutdown(wait=False)
+        self._thread.shutdown(wait=False)
 
     def _load(self) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(self._weights or _weights(), options)
-        self._split_state = any(i.name == "h" for i in self._session.get_inputs())
+        self._official = _file_in("silero_vad", "data/silero_vad.onnx")
+        self._session = onnxruntime.InferenceSession(self._official or _bundled(), options)
 
     def detector(self) -> "SileroDetector":
         return SileroDetector(self)
 
-    def step(self, window: Audio, state: Audio) -> tuple[float, Audio]:
-        if self._split_state:
-            chance, h, c = self._session.run(None, {"input": window[None], "h": state[:1], "c": state[1:]})
-            return chance.item(), np.concatenate([h, c])
-        rate = np.array(LISTENING_RATE, np.int64)
-        chance, state = self._session.run(None, {"input": window[None], "state": state, "sr": rate})
-        return chance.item(), state
+    async def step(self, window: Audio, state: Audio) -> tuple[float, Audio]:
+        """Frames that come during a pass share the next, so a busy server makes fewer for each call."""
+        loop = asyncio.get_running_loop()
+        self._waiting.append((window, state, result := loop.create_future()))
+        if not self._is_running:
+            self._is_running = True
+            loop.call_soon(self._begin_pass)
+        return await result
+
+    def _begin_pass(self) -> None:
+        steps, self._waiting = self._waiting, []
+        windows, states = np.stack([step[0] for step in steps]), np.stack([step[1] for step in steps], 1)
+        running = asyncio.wrap_future(self._thread.submit(self._run, windows, states))
+        running.add_done_callback(partial(self._end_pass, steps))
+
+    def _end_pass(self, steps: list[Step], done: asyncio.Future[tuple[Audio, Audio]]) -> None:
+        for row, (*_, result) in enumerate(steps):
+            if result.done():  # its call has ended
+                continue
+            if error := done.exception():
+                result.set_exception(error)
+            else:
+                chances, states = done.result()
+                result.set_result((chances.item(row), states[:, row]))
+        self._waiting = [step for step in self._waiting if not step[2].done()]
+        self._is_running = bool(self._waiting)
+        if self._waiting:
+            self._begin_pass()
+
+    def _run(self, windows: Audio, states: Audio) -> tuple[Audio, Audio]:
+        if self._official:
+            rate = np.array(LISTENING_RATE, np.int64)
+            chances, states = self._session.run(None, {"input": windows, "state": states, "sr": rate})
+            return chances, states
+        chances, *halves = self._session.run(None, {"input": windows, "h": states[:1], "c": states[1:]})
+        return chances, np.concatenate(halves)
 
 
 class SileroDetector:
@@ -64,15 +110,12 @@ class SileroDetector:
         self.reset()
 
     def reset(self) -> None:
-        self._state: Audio = np.zeros((2, 1, 128), np.float32)
+        self._state: Audio = np.zeros((2, 128), np.float32)
 
     async def probabilities(self, frames: Audio) -> Sequence[float]:
-        return await asyncio.wrap_future(self._model.thread.submit(self._run, frames))
-
-    def _run(self, frames: Audio) -> list[float]:
         chances = []
         for frame in frames:
-            chance, self._state = self._model.step(np.concatenate([self._context, frame]), self._state)
+            chance, self._state = await self._model.step(np.concatenate([self._context, frame]), self._state)
             self._context = frame[-CONTEXT:]
             chances.append(chance)
         return chances

@@ -102,7 +102,8 @@ class Listener:
     async def _next_audio(self) -> tuple[Audio, float]:
         """And when it ended. A muted client sends nothing, and the clock must end its turn all the same."""
         incoming = self._incoming
-        while not incoming.unread or self._rules.ended_by == "client":
+        for_a_frame = max((VAD_FRAME - len(self._pending)) * RATE // LISTENING_RATE, 1)
+        while incoming.unread < for_a_frame or self._rules.ended_by == "client":
             incoming.arrived.clear()
             limit = min(0.25 + 1.5 * incoming.last_piece_seconds, 1.0)
             in_a_turn = self._rules.ended_by != "client" and (self.gate.speaking or self.silence < math.inf)
@@ -110,7 +111,7 @@ class Listener:
                 await asyncio.wait_for(incoming.arrived.wait(), limit if in_a_turn else None)
             except TimeoutError:
                 self._invented += limit
-                return silence(limit), self._call.clock()
+                return np.concatenate([incoming.take(BATCH), silence(limit)]), self._call.clock()
         return incoming.take(BATCH), incoming.last_arrived_at - incoming.unread / RATE
 
     def _step(self, frame: Audio, chance: float, arrived: float) -> None:
