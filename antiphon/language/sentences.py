@@ -61,3 +61,8 @@ def sentences(text: str) -> list[str]:
         if following.strip() and break_between(word, following) is Break.SENTENCE:
             found.append("")
     return found if text else []
+
+
+def without_stops(text: str) -> str:
+    """Nor capitals. Marks inside a word stay, since 1.5 is not 1:5."""
+    return " ".join(word.rstrip(".,?!…") for word in text.casefold().split())

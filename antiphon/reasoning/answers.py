@@ -5,7 +5,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from antiphon.events import new_id
-from antiphon.language.lexicon import split_words
+from antiphon.language.sentences import without_stops
 from antiphon.models.protocols import Request, Sound, ToolCall
 from antiphon.reasoning.routing import UNKNOWN
 from antiphon.reasoning.script import Played, Script
@@ -61,7 +61,7 @@ class Answer(Script):
 def _unpunctuated(request: Request) -> Request:
     """A final transcript often differs from the last partial only in its capitals and stops."""
     *earlier, last = request.messages
-    return replace(request, messages=(*earlier, replace(last, content=" ".join(split_words(last.content)))))
+    return replace(request, messages=(*earlier, replace(last, content=without_stops(last.content))))
 
 
 class CheckedAnswer(Answer):

@@ -173,7 +173,9 @@ class _Stream:
         is_clear = hints.voiced > CLEAR_VOICE and self._unsettled > CLEAR_SECONDS
 
         def has_ended() -> bool:
-            return self._ended_at > max(asked_at, self._stale_until)
+            # An end that may be stale stands if no word follows it, as after the "k" of "milk".
+            stands = not owner.open and self._now() > asked_at + STALE_FOR
+            return self._ended_at > (asked_at if stands else max(asked_at, self._stale_until))
 
         def goes_on() -> bool:
             return bool(self._waiting)

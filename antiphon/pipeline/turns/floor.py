@@ -33,6 +33,7 @@ from antiphon.events import (
     VoiceStarted,
 )
 from antiphon.language.lexicon import Lexicon, split_words
+from antiphon.language.sentences import without_stops
 from antiphon.pipeline.commands import BufferCleared, BufferCommitted, TurnRules, TurnRulesSet
 from antiphon.pipeline.turns import floor_actions as do
 from antiphon.pipeline.turns import patience
@@ -289,7 +290,7 @@ class Floor:
     def _draft_from_partial(self, state: Waiting) -> list[Action]:
         """A draft for the latest words, in place of one for others."""
         words = state.speech.text
-        if not self.from_partials or self.by_ear or split_words(words) == split_words(state.drafted_for):
+        if not self.from_partials or self.by_ear or without_stops(words) == without_stops(state.drafted_for):
             return []
         dropped = self._drop_draft(state)
         state.draft, state.ready, state.drafted_for = None, False, words
