@@ -68,3 +68,20 @@ async def test_a_call_that_breaks_off_cannot_pass_for_a_quiet_agent():
         await caller.cancel_reply()
         with pytest.raises(CallFailed, match="broke off"):
             await caller.listen_until(10)
+
+
+async def test_a_stock_server_is_asked_for_a_transcriber_that_will_last():
+    updates = []
+
+    async def answer(socket):
+        await socket.send(json.dumps({"type": "session.created"}))
+        async for text in socket:
+            updates.extend(filter(None, [json.loads(text).get("session")]))
+
+    async with (
+        serve(answer, "127.0.0.1", 0) as running,
+        call(f"http://127.0.0.1:{running.sockets[0].getsockname()[1]}") as caller,
+    ):
+        await caller.instruct("Be brief.")
+        await caller.until(lambda: updates, 10)
+    assert updates[-1]["audio"]["input"]["transcription"] == {"model": "gpt-transcribe"}

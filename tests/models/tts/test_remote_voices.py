@@ -27,6 +27,7 @@ from antiphon.models.asr.protocol import Hints
 from antiphon.models.protocols import ModelError
 from antiphon.models.providers import Supplies
 from antiphon.models.registry import make_voice
+from antiphon.models.runtime.endpoint import Endpoint
 from antiphon.models.tts.fallback import FallbackVoice
 from antiphon.models.tts.fish import Fish
 from antiphon.models.tts.openai_speech import OpenAIVoice
@@ -205,8 +206,8 @@ async def audio_api(monkeypatch):
         if app.file:
             pieces = [app.file[:3], app.file[3:30], app.file[30:]]
             return StreamingResponse(stream(pieces, every=0.01), media_type="application/octet-stream")
-        if body["model"] == "locked":
-            return JSONResponse({"error": {"message": "no"}}, 401)
+        if status := {"locked": 401, "ended": 404}.get(body["model"]):
+            return JSONResponse({"error": {"message": "no"}}, status)
         return StreamingResponse(chunks(), media_type="audio/mpeg" if body["model"] == "mp3" else "audio/pcm")
 
     @app.post("/v1/audio/transcriptions")
@@ -323,6 +324,21 @@ async def test_openai_speech_failures(audio_api, model, cause):
     async with started(OpenAIVoice(model, "af", base_url=audio_api.url, deadline=deadline)) as voice:
         with pytest.raises(ModelError, match=cause):
             await speak_all(voice, "Hello there.")
+
+
+async def test_openais_ended_voice_names_its_successor(audio_api, monkeypatch):
+    monkeypatch.setattr(Endpoint, "is_providers_own", True)
+    async with started(OpenAIVoice("ended", "marin", base_url=audio_api.url, api_key="k")) as voice:
+        with pytest.raises(ModelError, match=r"is gone: use realtime:\S+/marin"):
+            await speak_all(voice, "Hello there.")
+
+
+async def test_gpt_transcribe_gets_its_own_fields(audio_api):
+    async with started(OpenAITranscriber("gpt-transcribe", base_url=audio_api.url)) as ears:
+        await ears.transcribe(tone(1, 16_000), Hints("pt", ("latte",)))
+    [request] = audio_api.requests
+    assert (request["languages[]"], request["keywords[]"]) == ("pt", "latte")
+    assert not {"language", "prompt"} & set(request)
 
 
 async def test_openai_transcription(audio_api):
