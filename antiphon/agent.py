@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.machinery
-import importlib.util
 import inspect
 import os
 import sys
@@ -11,7 +9,10 @@ import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
 
 from antiphon.errors import AntiphonError, first_line
 from antiphon.language.lexicon import load_lexicon
@@ -37,6 +38,7 @@ class Agent:
     knowledge: Sequence[str | os.PathLike[str]] = ()
     for_call: Callable[[CallInfo], Agent | Awaitable[Agent]] | None = None
     on_end: Callable[[CallInfo], object] | None = None
+    extract: type[BaseModel] | None = None
     vocabulary: Sequence[str] = ()
     pronunciations: Mapping[str, str] = field(default_factory=dict)
     lines: Mapping[str, str] = field(default_factory=dict)
@@ -59,6 +61,7 @@ class Agent:
     backchannels: bool | None = None
     check_in_after: float | None = None
     hang_up_after: float | None = None
+    stand_ins: Mapping[str, object] = field(default_factory=dict, repr=False)  # see testing.replace_tools
 
     def __post_init__(self) -> None:
         if isinstance(self.vocabulary, str):
@@ -70,26 +73,27 @@ class Agent:
                 raise AntiphonError(
                     f"{getattr(entry, '__name__', entry)!r} is not a tool: put @tool above it"
                 )
+        if self.extract and not (isinstance(self.extract, type) and issubclass(self.extract, BaseModel)):
+            raise AntiphonError("extract must be a pydantic model's class")
         for name in self.lines.keys() - load_lexicon("en").lines.keys():
             raise AntiphonError(f"There is no fixed line named {name!r}")
 
 
-def load_agent(path: Path | None) -> Agent:
+def load_agent(path: str | os.PathLike[str] | None) -> Agent:
     """The `agent` that a Python file defines, or the built-in one."""
     if path is None:
         return Agent()
-    if not path.is_file():
+    if not (path := Path(path)).is_file():
         raise AntiphonError(f"No agent file at {path}")
     file = str(path.resolve())
-    spec = importlib.util.spec_from_loader(
-        "__agent__", importlib.machinery.SourceFileLoader("__agent__", file)
-    )
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(Path(file).parent))  # last, so that its neighbours cannot shadow a library
+    module = sys.modules["__agent__"] = ModuleType("__agent__")
+    module.__file__ = file
+    if (folder := str(Path(file).parent)) not in sys.path:
+        sys.path.append(folder)  # last, so that its neighbours cannot shadow a library
     try:
-        spec.loader.exec_module(module)
-    except Exception as error:
+        # Python's cache of it would miss an edit that is made in the same second.
+        exec(compile(path.read_bytes(), file, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file
         ]

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 from uuid import uuid4
 
+from antiphon.usage import Usage
+
 
 def new_id(prefix: str) -> str:
     return f"{prefix}_{uuid4().hex[:16]}"
@@ -344,3 +346,13 @@ class Failed(Event):
 @dataclass(frozen=True)
 class CallEnded(Event):
     reason: str
+
+
+@dataclass(frozen=True)
+class CallSummed(Event):
+    """The one event that follows `CallEnded`."""
+
+    usage: dict[str, Usage]  # by model
+    cost: float | None
+    summary: str = ""
+    extracted: dict[str, Any] | None = None

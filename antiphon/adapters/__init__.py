@@ -1,6 +1,7 @@
 """What a recogniser, a language model or a voice of your own needs. docs/providers.md has an example."""
 
 from antiphon.audio.samples import LISTENING_RATE, RATE, Audio, from_pcm16, resample, to_pcm16
+from antiphon.images import Image
 from antiphon.models.asr.protocol import Hints, Recogniser, Recognition, StreamingRecogniser, Utterance
 from antiphon.models.protocols import (
     Delta,
@@ -25,6 +26,7 @@ __all__ = [
     "Delta",
     "Given",
     "Hints",
+    "Image",
     "LanguageModel",
     "Message",
     "ModelError",

@@ -45,10 +45,25 @@ def trace(call: Annotated[str, typer.Argument(help="A call's id, or `last`.")] =
                 console.print(f"Task:   {data['tool']} {outcome} {arguments}".rstrip(), style="dim")
             case "trace":
                 _draw(console, data)
+            case "summed":
+                _sum_up(console, data)
     for kind, label in OVERHEARD.items():
         if lengths := [data["ms"] for name, data in events if name == "overheard" and data["kind"] == kind]:
             console.print(f"{label:<15}{len(lengths):>3}, median {statistics.median(lengths):.0f} ms")
     console.print("\n█ in order   ▒ speculative: begun before the turn was judged to be over", style="dim")
+
+
+def _sum_up(console: Console, summed: dict[str, Any]) -> None:
+    console.print(f"\n{summed['summary']}".rstrip())
+    if summed["extracted"]:
+        console.print(json.dumps(summed["extracted"], ensure_ascii=False))
+    for model, used in summed["usage"].items():
+        amounts = [
+            f"{round(amount, 6):,} {name.replace('_', ' ')}" for name, amount in used.items() if amount
+        ]
+        console.print(f"{model}: {', '.join(amounts) or 'connected'}", style="dim")
+    if summed["cost"] is not None:
+        console.print(f"Cost: {summed['cost']:.4f}")
 
 
 def _draw(console: Console, turn: dict[str, Any]) -> None:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from antiphon.audio.samples import Audio
 from antiphon.errors import AntiphonError
+from antiphon.images import Image
+from antiphon.usage import Usage
 from antiphon.voice.think_tags import Thinking
 
 if TYPE_CHECKING:  # each model's process imports this module, and has no use for it
@@ -67,6 +69,7 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     audio: bytes = b""  # a WAV file of a user's turn, for a model that hears; it stands in for `content`
+    images: tuple[Image, ...] = ()  # with a user's turn or a tool's result
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ class Request:
     must_call: bool = False  # the answer has to be a call of one of `tools`
     guess: str = ""  # at the answer. It can only make it faster
     voiced: bool = False  # asks a model that can speak for `Sound` beside its text
+    # For the adapter to fill in, where it is told its tokens. Otherwise they are estimated.
+    usage: Usage = field(default_factory=Usage, compare=False, repr=False)
 
 
 Delta = str | Thinking | ToolCall | Sound
@@ -112,6 +117,7 @@ class Abilities:
     small: bool = False  # it needs narrow jobs, and checks on what it writes
     queues: bool = False  # it may wait for the processor or read a long prompt, and neither is a stall
     hears: bool = False  # it is given the caller's audio
+    sees: bool = True  # it is given pictures
     speaks: bool = False  # it answers in audio
     cache: PromptCache | None = None
 

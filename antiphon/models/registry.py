@@ -1,10 +1,11 @@
 """From settings and an agent to the models that its calls share."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
-from typing import Any, NoReturn, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn, TypeVar, cast
 
 from antiphon.audio.samples import Audio
 from antiphon.errors import AntiphonError
@@ -25,6 +26,8 @@ from antiphon.models.protocols import (
 )
 from antiphon.models.providers import Kind, Supplies, choices, make, provider_of, share_out
 from antiphon.models.runtime.endpoint import Given, given_for
+from antiphon.models.runtime.rota import Rota
+from antiphon.models.runtime.scheduler import Scheduler
 from antiphon.models.speech_to_speech.protocol import SpeechToSpeechModel, check_tools
 from antiphon.models.tts.fallback import FallbackVoice
 from antiphon.models.tts.protocol import Voice
@@ -33,6 +36,7 @@ from antiphon.models.turn.silero import Silero
 from antiphon.settings import DEFAULT_CHECKER, DEFAULT_LLM, Settings
 
 T = TypeVar("T")
+ROLES = ("asr", "talker", "reasoner", "tts", "turn_scorer", "omni", "duplex")
 
 
 class Unloaded:
@@ -52,6 +56,42 @@ class Unloaded:
 UNLOADED = Unloaded()
 
 
+class LateModels:
+    """Those that only an agent met later needs: one that a call is switched to, or that has been edited."""
+
+    def __init__(self, scheduler: Scheduler | None = None) -> None:
+        self._scheduler, self._lock = scheduler or Scheduler(), asyncio.Lock()
+        self._started: dict[object, Any] = {}
+
+    async def voice(self, settings: Settings, own: Voice | None) -> Voice:
+        supplies = Supplies(settings, self._scheduler, given_for("tts", settings))
+        key = id(own) if own else (settings.voice, settings.language)
+        return cast(Voice, await self._get(key, lambda: own or make_voice(settings.voice, supplies)))
+
+    async def embedder(self, settings: Settings) -> Embedder:
+        supplies = Supplies(settings, self._scheduler)
+        return cast(
+            Embedder,
+            await self._get(settings.embedder, lambda: make("embedder", settings.embedder, supplies)),
+        )
+
+    async def close(self) -> None:
+        await Rota(self._started.values()).close()
+
+    async def _get(self, key: object, build: Callable[[], Any]) -> Any:
+        if key not in self._started:
+            async with self._lock:
+                if key not in self._started:
+                    rota = Rota([await asyncio.to_thread(build)])  # an SDK is slow to import
+                    try:
+                        await rota.start()
+                    except BaseException:
+                        await rota.close()
+                        raise
+                    self._started[key] = rota.members[0]
+        return self._started[key]
+
+
 @dataclass(frozen=True)
 class Models:
     detector: Callable[[], VoiceDetector] = UNLOADED.stream
@@ -65,6 +105,7 @@ class Models:
     embedder: Embedder | None = None
     checker: Recogniser | None = None  # hears dictated letters a second time
     upstream: SpeechToSpeechModel | None = None  # where the mode relays to one
+    late: LateModels = field(default_factory=LateModels)
 
     @property
     def text_only(self) -> bool:
@@ -89,7 +130,9 @@ async def open_models(settings: Settings, agent: object, *, text_only: bool = Fa
     """Fetches and starts them all at once. An agent's model objects take the place of names."""
     builder = _Builder(settings, agent)
     models = builder.for_text() if text_only else builder.build()
+    models = replace(models, late=LateModels(builder.scheduler))
     async with AsyncExitStack() as exits:
+        exits.push_async_callback(models.late.close)
         for part in builder.parts:
             exits.push_async_callback(part.close)
         try:
@@ -107,6 +150,19 @@ def names_needed(settings: Settings, agent: object) -> list[str]:
     return list(dict.fromkeys([*builder.names, *[settings.asr] * (settings.duplex == "interpreter")]))
 
 
+def model_objects(agent: object) -> dict[str, Any]:
+    return {role: own for role in ROLES if not isinstance(own := getattr(agent, role, None), str | None)}
+
+
+def needs(settings: Settings, agent: object, *, text_only: bool = False) -> object:
+    """Equal where two agents can share their models. An embedder is started when it is first wanted."""
+    builder = _Builder(settings, agent)
+    models = builder.for_text() if text_only else builder.build()
+    names = [name for name in builder.names if name != settings.embedder]
+    roles = {name: value for name, value in settings if name.startswith(ROLES)}
+    return names, roles, bool(models.reasoner), settings.language, model_objects(agent)
+
+
 def make_voice(names: str, supplies: Supplies) -> Any:
     """One voice, or with commas several that fall back in order."""
     shares = share_out("voice", names, supplies.given)
@@ -118,10 +174,11 @@ class _Builder:
     def __init__(self, settings: Settings, agent: object) -> None:
         self.parts: list[Any] = []  # whatever must be started and closed
         self.names: list[str] = []
-        works = any(getattr(agent, name, None) for name in ("tools", "knowledge", "for_call"))
+        works = any(getattr(agent, name, None) for name in ("tools", "knowledge", "for_call", "extract"))
         if (works or settings.allowed_destinations) and not getattr(agent, "reasoner", None):
             settings = settings.for_work()
         self._settings, self._agent, self._supplies = settings, agent, Supplies(settings)
+        self.scheduler = self._supplies.scheduler
         self._shared: dict[str, Any] = {}  # a model that runs here is loaded once for all its roles
 
     def build(self) -> Models:
@@ -212,11 +269,14 @@ class _Builder:
         if knowledge or (getattr(self._agent, "for_call", None) and not upstream):
             models = replace(models, embedder=self._make("embedder", settings.embedder, Given()))
         if reasoner := self._object("reasoner"):
-            return replace(models, reasoner=reasoner, reasoner_was_chosen=True)
+            unhurried = Resilient([reasoner], first_token_timeout=math.inf, gap_timeout=math.inf)
+            return replace(models, reasoner=unhurried, reasoner_was_chosen=True)
         may_get_tools = getattr(self._agent, "for_call", None) and (
             not upstream or upstream.abilities.takes_results
         )
-        if not (settings.reasoner or tools or knowledge or may_get_tools):
+        if not (
+            settings.reasoner or tools or knowledge or may_get_tools or getattr(self._agent, "extract", None)
+        ):
             return models
         if not settings.reasoner and (talker := self._object("talker")):
             return replace(models, reasoner=self._guarded([talker], "reasoner"))

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
 from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ import sqlalchemy as sql
 from sqlalchemy.exc import SQLAlchemyError
 
 from antiphon.errors import AntiphonError, first_line
+from antiphon.events import CallSummed, Event
 from antiphon.phone.attempt import Attempt
 from antiphon.phone.call_control import CallControl
 from antiphon.phone.calling_out import call_out
@@ -63,6 +65,21 @@ class Dialler:
         """Every call can be watched, and its tools can use the telephone."""
         if not call.telephone:
             self._control(call, Progress(call.id)).show_incoming()
+        attempt = self._attempts.get(call.id)
+
+        def tell(event: Event) -> None:
+            if isinstance(event, CallSummed):
+                about = {
+                    "direction": "outbound" if attempt else "inbound",
+                    "end_reason": call.info.end_reason,
+                }
+                summed = {name: value for name, value in asdict(event).items() if name != "at"}
+                url = (attempt and attempt.row.request["webhook"]) or self.settings.webhook
+                self._webhooks.send(
+                    url, {"type": "summary", "id": call.id, "user": call.info.user} | about | summed
+                )
+
+        call.subscribe(tell)
 
     def control_of(self, call_id: str) -> CallControl | None:
         call = self._switchboard.calls.get(call_id)

@@ -9,6 +9,7 @@ from antiphon.errands.errand import Errand, OwnerAsked, Report
 from antiphon.errands.navigator import TICK
 from antiphon.errands.owner import Owner, checked_text
 from antiphon.errors import AntiphonError
+from antiphon.language.cards import Cards
 from antiphon.phone.lines import hang_up_when_over
 from antiphon.pipeline.call import Call, Mode
 from antiphon.pipeline.cascade import Cascade
@@ -42,17 +43,25 @@ class ErrandCall:
 
     async def run(self) -> Report:
         """However the call goes, the line is hung up and there is a report."""
-        call, problem = self._call, ""
+        call = self._call
         try:
-            async with self._switchboard.answer(call, self._make_mode):
+            async with self._switchboard.answer(call, self._make_mode, self._conclude):
                 call.tasks.create_task(self._keep_time())
                 await hang_up_when_over(call, self._line)
         except AntiphonError as error:
             call.end("error")
-            problem = str(error)
+            await self._conclude(str(error))
         finally:
             await self._line.hang_up()
-        return await self._report(problem)
+        return self._result
+
+    async def _conclude(self, problem: str = "") -> None:
+        await self._line.hang_up()
+        if (task := asyncio.current_task()) and not task.cancelling():
+            self._result = await self._report(problem)
+            self._call.info.summary = (
+                Cards(self._switchboard.settings.language).read("", self._result.summary, " ").masked
+            )
 
     def answer(self, question_id: str, text: str) -> None:
         self._owner.answer(question_id, text)

@@ -5,18 +5,21 @@ import logging
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
-from typing import Protocol
+from contextvars import copy_context
+from typing import Any, Protocol
 
 from antiphon.audio.echo import EchoGuard
 from antiphon.audio.incoming import IncomingAudio
 from antiphon.audio.samples import Audio
 from antiphon.errors import AntiphonError, first_line
-from antiphon.events import CallEnded, Event, Failed, Notice, Publish, new_id
+from antiphon.events import CallEnded, Event, Failed, Notice, Publish, TaskChanged, new_id
 from antiphon.pipeline.secrets import Secrets
 from antiphon.pipeline.trace import Tracer
 from antiphon.reasoning.history import History, spoken
-from antiphon.reasoning.tools import CallInfo, Telephone
+from antiphon.reasoning.tasks import Task
+from antiphon.reasoning.tools import CallInfo, Telephone, ToolUse
 from antiphon.reasoning.unfinished import Unfinished
+from antiphon.usage import Meter, current_meter
 from antiphon.voice.playout import Output, Playout
 
 log = logging.getLogger(__name__)
@@ -53,11 +56,24 @@ class _LiveInfo(CallInfo):
 
     @property
     def transcript(self) -> list[tuple[str, str]]:
-        return spoken(self._history.items)
+        return spoken([*self._history.earlier, *self._history.items])
 
     @transcript.setter
     def transcript(self, _: object) -> None:
         pass
+
+
+class _Tasks(asyncio.TaskGroup):
+    """Whoever starts one, be it a route or a transport's callback, what it uses is counted for this call."""
+
+    def __init__(self, meter: Meter) -> None:
+        super().__init__()
+        self._meter = meter
+
+    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
+        (context := copy_context()).run(current_meter.set, self._meter)
+        options["context"] = context
+        return super().create_task(coro, **options)
 
 
 class _Over(Exception):
@@ -78,7 +94,8 @@ class Call:
         self.history = History()
         self.info: CallInfo = _LiveInfo(self.id, transport, dict(parameters or {}), self.history)
         self.incoming = IncomingAudio(self.clock)
-        self.tasks = asyncio.TaskGroup()
+        self.meter = Meter()
+        self.tasks: asyncio.TaskGroup = _Tasks(self.meter)
         self.echo = EchoGuard(expect_echo)
         self.playout = Playout(self, self.clock, self.publish, self.tasks)
         self.ended = asyncio.Event()
@@ -89,9 +106,11 @@ class Call:
         self.telephone: Telephone | None = None
         # Whoever stores the call replaces this, to wait until its events so far are safe.
         self.recorded: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
+        self.switch: Callable[[Task], Awaitable[None]] = lambda _: asyncio.sleep(0)  # likewise, its mode
+        self._tool_calls: dict[str, ToolUse] = {}
         self._output = output
         self._began = asyncio.get_running_loop().time()
-        self._readers: list[Publish] = [Tracer(self.publish).read]
+        self._readers: list[Publish] = [Tracer(self.publish).read, self._note_tool_use]
         self._undelivered: deque[Event] = deque()
         self._mode: Mode | None = None
 
@@ -119,6 +138,13 @@ class Call:
                 self._undelivered.popleft()
         finally:
             self._undelivered.clear()
+
+    def _note_tool_use(self, event: Event) -> None:
+        if isinstance(event, TaskChanged):
+            self._tool_calls[event.task_id] = ToolUse(
+                event.tool, event.arguments, event.status, event.message
+            )
+            self.info.tool_calls = [*self._tool_calls.values()]
 
     @property
     def is_live(self) -> bool:

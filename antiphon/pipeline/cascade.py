@@ -34,7 +34,7 @@ from antiphon.voice.playout import Track
 class Cascade:
     obeys: Collection[type[Event]] = commands.NAMES.keys()
 
-    def __init__(self, call: Call, prepared: PreparedAgent, conversation: Conversation | None = None) -> None:
+    def __init__(self, call: Call, prepared: PreparedAgent, conversation: Conversation) -> None:
         agent, settings, models = prepared.agent, prepared.settings, prepared.models
         self._call, self._settings, self._prepared = call, settings, prepared
         self._lexicon, self._lines, self._speaker = prepared.lexicon, prepared.lexicon.lines, prepared.speaker
@@ -42,7 +42,7 @@ class Cascade:
         self._floor = Floor(
             settings, self._lexicon, by_ear=models.talker_can.hears, from_partials=from_partials
         )
-        self._conversation = conversation = conversation or prepared.conversation(call)[0]
+        self._conversation = conversation
         self._history, self._policy, self._talker = (
             call.history,
             conversation.policy,

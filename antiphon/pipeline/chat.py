@@ -9,6 +9,7 @@ from antiphon import events
 from antiphon.errors import AntiphonError
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.switchboard import Switchboard
+from antiphon.reasoning.tools import ToolUse
 from antiphon.voice.playout import NoOutput
 
 SETTLED = 0.02  # seconds with nobody speaking and nothing owed
@@ -19,14 +20,18 @@ class Exchange:
     """What came of one of the caller's messages."""
 
     text: str
-    tool_calls: list[events.TaskChanged]  # each as it last stood
+    tool_calls: list[ToolUse]  # each as it last stood
+    read_back: str | None  # the question that awaits their yes
+    problems: list[str]  # with the models
 
 
 class Chat:
     def __init__(self, call: Call) -> None:
         self.call = call
         self._said: list[str] = []
-        self._tasks: dict[str, events.TaskChanged] = {}
+        self._problems: list[str] = []
+        self._tasks: dict[str, ToolUse] = {}
+        self._last_reply = ""
         self._speaking = self._owed = self._busy = False
         self._changed = asyncio.Event()
         call.subscribe(self._read)
@@ -50,8 +55,10 @@ class Chat:
             except TimeoutError:
                 if not (self._speaking or self._owed or (self._busy and through_work)):
                     break
-        exchange = Exchange(" ".join(self._said), [*self._tasks.values()])
-        self._said, self._tasks = [], {}
+        asks = any(use.status == "awaiting_consent" for use in self.call.info.tool_calls)
+        read_back = self._last_reply if asks else None
+        exchange = Exchange(" ".join(self._said), [*self._tasks.values()], read_back, self._problems)
+        self._said, self._tasks, self._problems = [], {}, []
         return exchange
 
     def _read(self, event: events.Event) -> None:
@@ -62,15 +69,22 @@ class Chat:
             case events.AgendaChanged():
                 self._owed, self._busy = event.owed, event.busy
             case events.ReplyEnded(heard=heard) if heard.strip():
-                self._said.append(heard.strip())
-            case events.TaskChanged():
-                self._tasks[event.task_id] = event
+                self._last_reply = heard.strip()
+                self._said.append(self._last_reply)
+            case events.TaskChanged(_, task_id, tool, status, _, message, arguments):
+                self._tasks[task_id] = ToolUse(tool, arguments, status, message)
+            case events.Failed(_, message):
+                self._problems.append(message)
 
 
 @asynccontextmanager
 async def chat_at(switchboard: Switchboard, call: Call | None = None) -> AsyncIterator[Chat]:
-    """The switchboard must have been opened with `text_only`."""
-    chat = Chat(call or Call(NoOutput(), "chat"))
+    chat, failure = Chat(call or Call(NoOutput(), "chat")), None
     async with switchboard.answer(chat.call):
         await asyncio.sleep(0)  # the mode starts, and asks for its greeting
-        yield chat
+        try:
+            yield chat
+        except BaseException as error:  # the call would take it for its own failure, and only log it
+            failure = error
+    if failure:
+        raise failure

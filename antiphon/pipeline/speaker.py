@@ -11,7 +11,9 @@ import numpy as np
 
 from antiphon.audio.samples import FRAME_SECONDS, RATE, silence
 from antiphon.language.spoken import SpokenForm
+from antiphon.models.tts.fallback import FallbackVoice
 from antiphon.models.tts.protocol import Voice
+from antiphon.usage import count
 from antiphon.voice.joins import AUDIBLE
 from antiphon.voice.markers import Pause, marker_prompt
 from antiphon.voice.phrases import Phrase, Phraser
@@ -71,6 +73,7 @@ class Speaker:
 
     async def _speak(self, text: AsyncIterator[str], feed: "_Feed") -> AsyncGenerator[Clip, None]:
         reader = asyncio.create_task(feed.read(text))
+        feed.voice = None if isinstance(self._voice, FallbackVoice) else self._voice  # that counts by member
         try:
             quiet = 0.0  # the silence that the audio so far ends with, which counts towards a pause
             while not feed.finished:
@@ -100,6 +103,7 @@ class _Feed:
         self._voice_delay = 0.0
         self._spoke = False
         self.finished = False
+        self.voice: Voice | None = None
 
     async def read(self, text: AsyncIterator[str]) -> None:
         try:
@@ -136,6 +140,8 @@ class _Feed:
         if isinstance(item, Phrase) and (item.text or item.sounds):
             self._asked_at, self._spoke = asyncio.get_running_loop().time(), True
             self._on_phrase()
+            if self.voice:
+                count(self.voice, characters=len(item.text))
             return item
         self._interlude = self._interlude or item
         raise StopAsyncIteration

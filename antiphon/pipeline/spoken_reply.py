@@ -18,6 +18,7 @@ from antiphon.pipeline.prepared_agent import PreparedAgent
 from antiphon.pipeline.reply import Reply
 from antiphon.reasoning.reply_options import ReplyOptions
 from antiphon.reasoning.script import Played, Script
+from antiphon.usage import Meter, current_meter
 from antiphon.voice.speech import Clip, Word
 from antiphon.voice.word_timer import WordTimer
 
@@ -33,6 +34,7 @@ class SpokenReply(Reply):
         self._prepared, self._lines = prepared, prepared.lexicon.lines
         self._stages: set[str] = set()
         self._ready = False
+        self._meter = Meter(call.meter)
         self._tasks = [call.tasks.create_task(self._produce())]
 
     def commit(self, *, drafted: bool = False) -> None:
@@ -43,9 +45,12 @@ class SpokenReply(Reply):
     def end(self, *, whole: bool) -> Played:
         for task in self._tasks:
             task.cancel()
+        if not self.committed:
+            self._meter.waste()
         return super().end(whole=whole)
 
     async def _produce(self) -> None:
+        current_meter.set(self._meter)
         try:
             async with aclosing(self._text()) as text:
                 await (self._relay(text) if self.script.voiced else self._speak(text))

@@ -1,9 +1,11 @@
 """The policy of an agent that has been called: a talker, with a reasoner behind it."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 from antiphon.events import Consulted, Notice
 from antiphon.models.protocols import Message, Request, ToolSpec
@@ -41,10 +43,12 @@ class AgentPolicy(Policy):
         self.history = work.history
         self.work, self._models, self._style = work, models, style
         self._last_script = Script()
+        self._running: list[asyncio.Task[None]] = []
         self.talker = Talker(models, self.history, work.call.id, None)
         self.talker.holding_line = work.lines["holding"]
         work.recall = self.talker.recall = Recall(knowledge, self._consulted) if knowledge else None
-        reasons = bool(models.reasoner and (work.tools or knowledge or models.reasoner_was_chosen))
+        has_work = work.tools or knowledge or work.tasks.all  # the last, from the agent before this one
+        reasons = bool(models.reasoner and (has_work or models.reasoner_was_chosen))
         self._judge = Judge(models.reasoner or models.talker, work.call.id)
         self._truth = Truth(work, self._judge, has_reasoner=reasons or bool(models.remote_agent))
         self._reasoner: Reasoner | None = None
@@ -104,8 +108,17 @@ class AgentPolicy(Policy):
 
     def start(self) -> None:
         if self._reasoner:
-            self.work.scope.create_task(self._reasoner.run())
-            self.work.scope.create_task(self.work.keep_the_caller_company())
+            jobs = self._reasoner.run(), self.work.keep_the_caller_company()
+            self._running = [self.work.scope.create_task(job) for job in jobs]
+
+    def stop(self) -> Sequence[Entry]:
+        """For another agent to take over. Returns what the caller has yet to be told."""
+        for task in self._running:
+            task.cancel()
+        if not self._reasoner:
+            return ()
+        self._reasoner.stop_thinking()
+        return self._reasoner.unspoken.entries
 
     def close(self) -> Sequence[Entry]:
         if self.dispatcher:
@@ -124,6 +137,8 @@ class AgentPolicy(Policy):
         talker, dispatcher, lines = self.talker, self.dispatcher, self.work.lines
         options, routes = talker.options, talker.routes
         voiced = self._models.talker_can.speaks and not options.text_only
+        if not (turn or self._sees) and any(item.images for item in self._unanswered):
+            return Script(lines["cannot_see"])
         if not routes:
             request = self._request(talker, turn, voiced=voiced)
             checked = talker.can.small and not voiced
@@ -147,6 +162,14 @@ class AgentPolicy(Policy):
         unrouted.routes = None
         answer = VoicedAnswer(talker, request, backing)
         return answer.spoken_for(self._request(unrouted, turn, voiced=True))
+
+    @property
+    def _sees(self) -> bool:
+        return self.talker.can.sees or bool(self._reasoner and self._models.reasoner_can.sees)
+
+    @property
+    def _unanswered(self) -> Iterator[Item]:
+        return takewhile(lambda item: item.author in ("caller", "status"), reversed(self.history.items))
 
     def _request(self, talker: Talker, turn: Turn | None, *, voiced: bool = False) -> Request:
         request = talker.request(turn.text if turn else None)

@@ -17,7 +17,7 @@ from antiphon.reasoning.history import History
 from antiphon.reasoning.inbox import RUNTIME, Entry, Inbox
 from antiphon.reasoning.knowledge.recall import Recall
 from antiphon.reasoning.read_back import read_back
-from antiphon.reasoning.tasks import Task, TaskHost, Tasks
+from antiphon.reasoning.tasks import Task, TaskHost, Tasks, is_sentence
 from antiphon.reasoning.tools import Arguments, Tool
 from antiphon.reasoning.unfinished import Unfinished
 from antiphon.voice.markers import without_markers
@@ -43,7 +43,7 @@ class Host(TaskHost, Protocol):
 
 class CallWork:
     def __init__(self, host: Host, tools: Sequence[Tool], lexicon: Lexicon) -> None:
-        self.call, self.tools, self.lexicon, self.lines = host.info, tools, lexicon, lexicon.lines
+        self.call = host.info
         self.clock, self.publish, self.scope, self.history = (
             host.clock,
             host.publish,
@@ -59,10 +59,10 @@ class CallWork:
             on_news=self.report,
             hang_up=self._hang_up,
         )
-        self.consent = Consent(self.tasks, self.agenda, self.clock, self.scope, self.lines["declined"])
-        self.dictation = Dictation(self.history, self.tasks, lexicon, host.info.transport in KEYPADS)
+        self.consent = Consent(self.tasks, self.agenda, self.clock, self.scope)
+        self.equip(tools, lexicon)
         self.agenda.holds_goodbye = self.tasks.has_untold_write
-        self.thinking = self.overhearing = False
+        self.thinking = self.overhearing = self.is_switching = False
         self.recall: Recall | None = None
         self.follow_ups: dict[Task, Entry] = {}  # a question that came with a yes waits for the outcome
         self.sorting = 0  # outside events that a model is still deciding about
@@ -72,6 +72,12 @@ class CallWork:
         self._slow: set[Task] = set()  # the talker has been told that these are under way
         self._published = (False, False)
         self._unfinished, self._has_unfinished = host.unfinished, False
+
+    def equip(self, tools: Sequence[Tool], lexicon: Lexicon) -> None:
+        """For an agent. Its tasks and all that is owed outlast it."""
+        self.tools, self.lexicon, self.lines = tools, lexicon, lexicon.lines
+        self.consent.giving_up = self.lines["declined"]
+        self.dictation = Dictation(self.history, self.tasks, lexicon, self.call.transport in KEYPADS)
 
     @property
     def calendar(self) -> Calendar:
@@ -85,7 +91,9 @@ class CallWork:
     def busy(self) -> bool:
         if (question := self.consent.question) and not (self.consent.granting or question.waits):
             return bool(self.running)  # it is the caller who is awaited
-        return bool(self.thinking or self.inbox.entries or self.running or self.consent.granting)
+        return bool(
+            self.is_switching or self.thinking or self.inbox.entries or self.running or self.consent.granting
+        )
 
     @property
     def at_work(self) -> bool:
@@ -94,6 +102,8 @@ class CallWork:
 
     async def take_over(self) -> None:
         """Goes on with what the call that this one resumes left unfinished."""
+        if self._has_unfinished:
+            return
         left, now = self._unfinished, asyncio.get_running_loop().time()
         await left.in_hand.acquire()
         self._has_unfinished = True
@@ -214,7 +224,11 @@ class CallWork:
                 self.history.add_status(f"{task.tool.name} is over: {task.status}.")
             if task.status == "cancelled" and task.in_doubt:
                 self.agenda.add(Remark(self.lines["unsure"], "line", lasting=True))
-            if task not in self.awaited:
+            if task.switch:  # no reasoner is left to word it
+                task.told_at = asyncio.get_running_loop().time()
+                if words := without_markers(task.message) if is_sentence(task.message) else "":
+                    self.agenda.add(Remark(words, "line", lasting=True))
+            elif task not in self.awaited:
                 self.report(task, task.message)
             if (question := self.follow_ups.pop(task, None)) and task.runner:
                 self.post(question)
@@ -231,7 +245,9 @@ class CallWork:
     def entry_for(self, task: Task, content: str) -> Entry:
         channel = "timer" if task.is_timer else "tool"
         notice = Notice(self.clock(), task.tool.name, channel, content, task.describe())
-        return Entry(notice, task=task, for_the_record=task.status in ("cancelled", "declined"))
+        return Entry(
+            notice, task=task, images=task.images, for_the_record=task.status in ("cancelled", "declined")
+        )
 
     def _hang_up(self) -> None:
         self.agenda.add(Remark(self.lines["farewell"], "line", hangs_up=True))

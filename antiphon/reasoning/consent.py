@@ -41,10 +41,8 @@ class ReadBack(Remark):
 
 
 class Consent:
-    def __init__(
-        self, tasks: Tasks, agenda: Agenda, clock: Clock, scope: asyncio.TaskGroup, giving_up: str
-    ) -> None:
-        self._giving_up = giving_up
+    def __init__(self, tasks: Tasks, agenda: Agenda, clock: Clock, scope: asyncio.TaskGroup) -> None:
+        self.giving_up = ""  # the line for it
         self._tasks, self._agenda, self._clock, self._scope = tasks, agenda, clock, scope
         self._granting: asyncio.Task[None] | None = None
         self._stirred = False  # the caller has made a sound since the answer that is being weighed
@@ -162,7 +160,7 @@ class Consent:
             question.unjudged = ""
             if question.asks >= MOST_ASKS and not question.waits:
                 self._tasks.decline(question.task, "The caller did not confirm it.")
-                self._agenda.add(Remark(self._giving_up, "line", lasting=True))
+                self._agenda.add(Remark(self.giving_up, "line", lasting=True))
 
     def _stop_granting(self) -> None:
         if self._granting:

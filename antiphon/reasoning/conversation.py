@@ -14,6 +14,7 @@ class Conversation:
     def __init__(self, work: CallWork, models: Models, policy: Policy) -> None:
         self.work, self.history, self.policy, self.dispatcher = work, work.history, policy, policy.dispatcher
         self._models, self._started = models, False
+        self.is_passed_on = False  # to another agent, which goes on with the work
         self._last_reply: tuple[str, Script] = ("", Script())
 
     async def start(self) -> None:
@@ -26,11 +27,13 @@ class Conversation:
     async def close(self) -> None:
         for cache in filter(None, (self._models.turn_cache, self._models.reasoner_can.cache)):
             cache.release(self.work.call.id)
-        await self.work.close(self.policy.close())
+        if not self.is_passed_on:
+            await self.work.close(self.policy.close())
 
     def add_turn(self, item_id: str, turn: Turn) -> None:
         turn = self.policy.take_turn(item_id, turn)
-        self.history.add(Item("caller", turn.text, item_id, typed=turn.typed))
+        images = placed.images if (placed := self.history.find(item_id)) else ()
+        self.history.add(Item("caller", turn.text, item_id, typed=turn.typed, images=images))
         self.policy.talker.recordings = {item_id: turn.audio} if turn.audio else {}
         if self.dispatcher and turn.text:
             self.dispatcher.add_turn(item_id, turn)

@@ -118,10 +118,13 @@ class Dispatcher:
                 self._reasoner.take_turn(entry)
 
     def _entries(self, context: str, **marks: Any) -> list[Entry]:
-        now = self._work.clock()
+        now, find = self._work.clock(), self._work.history.find
         return [
             Entry(
-                Notice(now, CALLER, "text" if turn.typed else "voice", turn.text, context), item_id, **marks
+                Notice(now, CALLER, "text" if turn.typed else "voice", turn.text, context),
+                item_id,
+                images=item.images if (item := find(item_id)) else (),
+                **marks,
             )
             for item_id, turn in self._answering.items()
         ]

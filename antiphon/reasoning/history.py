@@ -4,10 +4,11 @@ The agent's side holds only what was played.
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from antiphon.events import new_id
+from antiphon.images import Image
 from antiphon.models.protocols import ToolCall
 from antiphon.reasoning.script import Author
 
@@ -38,11 +39,13 @@ class Item:
     label: str = ""
     written: str = ""  # the talker's own spelling, markers and all, which is what its cache holds
     call: ToolCall | None = None  # that it makes, or answers
+    images: tuple[Image, ...] = ()
 
 
 class History:
     def __init__(self) -> None:
         self.items: list[Item] = []
+        self.earlier: list[Item] = []  # with another agent, and not shown to this one
         self.deleted: set[str] = set()
         self._held: list[Item] | None = None
 
@@ -83,6 +86,13 @@ class History:
         held, self._held = self._held or [], None
         for item in held:
             self.add(item)
+
+    def pass_on(self, *, shown: bool) -> None:
+        """To another agent, whose talker must not copy the labels of the last one's tools."""
+        kept = [replace(item, label="", written="") for item in self.items if item.text or item.call]
+        self.earlier, self.items = (
+            (self.earlier, kept) if shown else ([*self.earlier, *kept][-MOST_ITEMS:], [])
+        )
 
     def delete(self, item_id: str) -> None:
         self.deleted |= {item_id} if self.find(item_id) else set()

@@ -3,12 +3,14 @@
 import asyncio
 import logging
 import shlex
+from base64 import b64decode
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from antiphon.errors import AntiphonError, first_line
+from antiphon.images import Image
 from antiphon.language.days import Calendar
 from antiphon.models.protocols import ToolSpec
 from antiphon.reasoning.tools import Arguments, BadArguments, Tool, ToolContext, ToolError
@@ -191,7 +193,9 @@ def _tool(server: MCPServer, connection: _Connection, listed: Any) -> Tool:
         text = "\n".join(block.text for block in result.content if block.type == "text")
         if result.is_error:
             raise RuntimeError(text)
-        return text or result.structured_content
+        images = [Image(b64decode(b.data), b.mime_type) for b in result.content if b.type == "image"]
+        words = text or result.structured_content
+        return [*filter(None, [words]), *images] if images else words
 
     read_only = bool(listed.annotations and listed.annotations.read_only_hint)
     return Tool(

@@ -49,7 +49,10 @@ class Reasoner(ABC):
             self.unspoken.add(*batch)
             self._take_in(batch)
             self._thinking = thinking = work.scope.create_task(self._try_to_think(batch))
-            await asyncio.wait([thinking])
+            try:
+                await asyncio.wait([thinking])
+            finally:
+                thinking.cancel()
             stopped = thinking.cancelled()
             finished = not stopped and thinking.result()
             leaving = any(remark.hangs_up for remark in work.agenda.remarks)

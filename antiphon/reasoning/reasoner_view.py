@@ -21,7 +21,9 @@ def render(view: list[Message | str], history: History) -> Iterator[Message]:
     for message in view:
         if isinstance(message, str):
             if (item := items.get(message)) and item.text:
-                yield Message("user" if item.author == "caller" else "assistant", item.text)
+                yield Message(
+                    "user" if item.author == "caller" else "assistant", item.text, images=item.images
+                )
         elif isinstance(message, Batch):
             kept = [entry for entry in message.entries if entry.item_id not in history.deleted]
             yield message if len(kept) == len(message.entries) else Batch.of(kept)

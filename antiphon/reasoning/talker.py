@@ -113,7 +113,9 @@ class Talker:
             case "caller" if item.id in self.recordings:
                 return Message("user", "", audio=self.recordings[item.id])
             case "caller":
-                return Message("user", item.text if item.typed else steady(item.text) or NO_WORDS)
+                return Message(
+                    "user", item.text if item.typed else steady(item.text) or NO_WORDS, images=item.images
+                )
             case "status":
                 return _status(item.text)
             case "reasoner":

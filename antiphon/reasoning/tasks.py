@@ -14,11 +14,12 @@ from pydantic_core import to_json
 
 from antiphon.errors import first_line
 from antiphon.events import TaskStatus
+from antiphon.images import IN_WORDS, Image
 from antiphon.reasoning.tools import Arguments, CallInfo, Telephone, Tool, ToolContext, ToolError
 
 log = logging.getLogger(__name__)
 
-LONGEST_RESULT = 8000  # characters
+LONGEST_RESULT, LONGEST_SENTENCE = 8000, 600  # characters
 MOST_OPEN = 16
 TO_CLEAN_UP = 5.0  # seconds, for a cancelled tool at the end of a call
 
@@ -45,6 +46,8 @@ class Task:
     finished: asyncio.Event = field(default_factory=asyncio.Event)
     cancelled: threading.Event = field(default_factory=threading.Event)
     runner: asyncio.Task[None] | None = None
+    images: tuple[Image, ...] = ()  # in its result
+    switch: tuple[Any, bool] | None = None  # the agent that it has asked for, and whether with the history
 
     @property
     def is_write(self) -> bool:
@@ -69,6 +72,7 @@ class TaskHost(Protocol):
     info: CallInfo
     telephone: Telephone | None
     recorded: Callable[[], Awaitable[None]]
+    switch: Callable[["Task"], Awaitable[None]]  # readies the task's agent, or raises
 
 
 class Tasks:
@@ -176,7 +180,11 @@ class Tasks:
         try:
             async with deadline:
                 result = await task.tool.run(task.arguments, self._context(task))
-            self._finish(task, "done", _as_text(result))
+            result, task.images = _without_images(result)
+            text = f"{_as_text(result)} {IN_WORDS}".strip() if task.images else _as_text(result)
+            if task.switch:
+                await task.holders[-1]._host.switch(task)
+            self._finish(task, "done", text)
         except ToolError as error:
             task.for_caller = str(error)[:500]
             self._finish(task, "failed", task.for_caller)
@@ -192,6 +200,7 @@ class Tasks:
     def _finish(self, task: Task, status: TaskStatus, message: str) -> None:
         if not task.finished.is_set():
             task.status, task.message, task.progress = status, message, None
+            task.switch = task.switch if status == "done" else None
             task.finished.set()
             _changed(task)
             task.holders = []
@@ -221,6 +230,9 @@ class Tasks:
             task.notified = True
             task.holders[-1]._on_news(task, str(news)[:LONGEST_RESULT])
 
+        def switch_agent(agent: Any, /, *, history: bool = True) -> None:
+            task.switch = agent, history
+
         thread = threading.current_thread()
         return ToolContext(
             call=self._host.info,
@@ -229,13 +241,27 @@ class Tasks:
             cancelled=task.cancelled,
             progress=on_loop(progress),
             notify=on_loop(notify),
+            switch_agent=switch_agent,
             hang_up=on_loop(lambda: task.holders[-1]._hang_up()),
         )
+
+
+def is_sentence(result: str) -> bool:
+    return result[:1].isalnum() and result.endswith((".", "?", "!")) and len(result) < LONGEST_SENTENCE
 
 
 def _changed(task: Task) -> None:
     for holder in task.holders:
         holder._on_change(task)
+
+
+def _without_images(result: object) -> tuple[object, tuple[Image, ...]]:
+    """A tool returns a picture alone, or in a list or a tuple with its other result."""
+    parts = result if isinstance(result, list | tuple) else [result]
+    if not (images := tuple(part for part in parts if isinstance(part, Image))):
+        return result, ()
+    rest = [part for part in parts if not isinstance(part, Image)]
+    return rest[0] if len(rest) == 1 else rest or None, images
 
 
 def _as_text(result: object) -> str:

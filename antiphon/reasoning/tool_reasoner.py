@@ -187,5 +187,9 @@ def _outcome(call_id: str | None, task: Task, preface: str = "") -> ToolResult:
         "running": f"It is still running, and its result will come as an event. {task.message}",
     }.get(task.status, task.message)
     return ToolResult(
-        "tool", f"{preface}{task.describe()}. {detail}".strip(), tool_call_id=call_id, task=task
+        "tool",
+        f"{preface}{task.describe()}. {detail}".strip(),
+        tool_call_id=call_id,
+        images=task.images,
+        task=task,
     )

@@ -7,20 +7,23 @@ import string
 import threading
 import typing
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
-from typing import Annotated, Any, Protocol, overload
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, tzinfo
+from typing import Annotated, Any, ClassVar, Protocol, TypeVar, cast, overload
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
 from antiphon.errors import AntiphonError, first_line
+from antiphon.events import TaskStatus
 from antiphon.language.days import Calendar
 from antiphon.language.lexicon import split_words
 from antiphon.models.protocols import ToolSpec
 from antiphon.reasoning.spoken_days import offering_words, with_days
 from antiphon.reasoning.value_types import format_of
 from antiphon.threads import in_own_thread
+from antiphon.usage import Usage
 
+State = TypeVar("State")
 Arguments = dict[str, Any]
 QUANTITIES = {"quantity", "qty", "count", "cantidad", "quantidade"}  # names of a field in a list's item
 Confirm = str | bool | Callable[..., str]
@@ -41,6 +44,16 @@ class ToolError(Exception):
     """Raise it in a tool to fail with a message that is fit for the caller to hear."""
 
 
+@dataclass(frozen=True)
+class ToolUse:
+    """A run of a tool, as it last stood."""
+
+    name: str
+    arguments: dict[str, Any]  # as JSON would hold them
+    status: TaskStatus
+    result: str  # or why it failed
+
+
 @dataclass
 class CallInfo:
     """The call, as an agent's own code sees it."""
@@ -51,10 +64,29 @@ class CallInfo:
     timezone: tzinfo | None = None
     transcript: list[tuple[str, str]] = field(default_factory=list)  # ("caller" or "agent", what was heard)
     end_reason: str = ""
+    user: str | None = None  # whom the host application vouches for
+    tool_calls: list[ToolUse] = field(default_factory=list)
+    # These four are filled in after the call.
+    usage: dict[str, Usage] = field(default_factory=dict)
+    cost: float | None = None
+    summary: str = ""
+    extracted: Any = None
+    states: dict[type, Any] = field(default_factory=dict, repr=False)
+
+    fixed_time: ClassVar[datetime | None] = None  # in tests
 
     def now(self) -> datetime:
         """The time in the agent's zone."""
-        return datetime.now().astimezone(self.timezone)
+        now = self.fixed_time or datetime.now(UTC)
+        return (now if now.tzinfo else now.replace(tzinfo=self.timezone)).astimezone(self.timezone)
+
+    def state(self, kind: type[State]) -> State:
+        """The call's one instance of a class, made with no arguments when it is first asked for."""
+        return cast(State, self.states[kind] if kind in self.states else self.states.setdefault(kind, kind()))
+
+
+class SwitchAgent(Protocol):
+    def __call__(self, agent: Any, /, *, history: bool = True) -> None: ...
 
 
 class Telephone(Protocol):
@@ -77,6 +109,7 @@ class ToolContext:
     progress: Callable[..., None]  # (fraction from 0 to 1 or None, message="")
     notify: Callable[[str], None]  # tells the reasoner something before the tool has finished
     hang_up: Callable[[], None]  # once what is owed has been said
+    switch_agent: SwitchAgent = lambda *_, **__: None  # once this tool has succeeded
     telephone: Telephone | None = None
 
 
@@ -93,6 +126,18 @@ class Tool:
     has_result: bool = True  # it is not declared to return None
     function: Callable[..., Any] | None = None
     is_up: Callable[[], bool] = lambda: True  # whether whatever runs it can be reached
+
+    def replaced_by(self, stand_in: object) -> "Tool":
+        """With the same checks and consent. A function gets the arguments that it names."""
+
+        async def run(arguments: Arguments, context: ToolContext) -> Any:
+            if not callable(stand_in):
+                return stand_in
+            takes_context = "context" in inspect.signature(stand_in).parameters
+            given = {"context": context} | arguments if takes_context else arguments
+            return await call_users_function(stand_in, **named_by(stand_in, given))
+
+        return replace(self, run=run, has_result=True)
 
     @property
     def name(self) -> str:
@@ -196,7 +241,7 @@ def _make_tool(
     )
 
 
-def named_by(function: Callable[..., str], arguments: Mapping[str, Any]) -> Arguments:
+def named_by(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Arguments:
     """A confirm= function takes the arguments that it names, or all of them as `**arguments`."""
     parameters = inspect.signature(function).parameters.values()
     named = [p for p in parameters if p.kind is not p.VAR_KEYWORD]

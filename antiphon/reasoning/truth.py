@@ -18,9 +18,8 @@ from antiphon.models.protocols import LanguageModel, Message, Request
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.grounding import was_said
 from antiphon.reasoning.judge import UNSURE, Judge, Test
-from antiphon.reasoning.tasks import Task
+from antiphon.reasoning.tasks import Task, is_sentence
 from antiphon.reasoning.tools import words_of
-from antiphon.reasoning.unspoken_results import is_sentence
 from antiphon.voice.markers import without_markers
 
 _WORD = re.compile(r"[$€£]?\w[\w'’]*(?:[.,:]\d+)*|[$€£]")

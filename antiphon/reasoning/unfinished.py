@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from dataclasses import dataclass, field
+from typing import Any
 
 from antiphon.reasoning.inbox import Entry
 from antiphon.reasoning.tasks import Task
@@ -20,4 +21,5 @@ class Unfinished:
     running: list[Task] = field(default_factory=list)  # writes that went on after it
     entries: list[Entry] = field(default_factory=list)  # outcomes and events not yet put into words
     remarks: list[tuple[str, list[Task]]] = field(default_factory=list)  # never heard, and what they report
+    agent: Any = None  # that the call was last switched to
     in_hand: asyncio.Lock = field(default_factory=asyncio.Lock)

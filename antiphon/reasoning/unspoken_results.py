@@ -3,10 +3,8 @@
 from antiphon.reasoning.agenda import Remark
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.inbox import RUNTIME, Entry
-from antiphon.reasoning.tasks import Task
+from antiphon.reasoning.tasks import Task, is_sentence
 from antiphon.voice.markers import without_markers
-
-LONGEST_SENTENCE = 600  # characters
 
 
 class UnspokenResults:
@@ -60,10 +58,6 @@ class UnspokenResults:
         if is_sentence(result):
             return without_markers(result)
         return lines["done" if not _is_news(entry) and (task.is_write or not result) else "apology"]
-
-
-def is_sentence(result: str) -> bool:
-    return result[:1].isalnum() and result.endswith((".", "?", "!")) and len(result) < LONGEST_SENTENCE
 
 
 def _is_news(entry: Entry) -> bool:

@@ -27,7 +27,7 @@ class MaskedRows:
 
     def __init__(self, language: Callable[[], str], blank: Callable[[float, float], None]) -> None:
         self._language, self._blank = language, blank
-        self._cards: Cards | None = None
+        self._cards: dict[str, Cards] = {}  # by language, which another agent may change
         self._rows: deque[Row] = deque(maxlen=REMEMBERED)
         self._voice_began: float | None = None
         self._reply_began = self._turn_ended = 0.0
@@ -66,14 +66,16 @@ class MaskedRows:
         return Row(kind, data | read, sound)
 
     def _read(self, speaker: str, value: Any, name: str = "") -> Any:
-        self._cards = self._cards or Cards(self._language())
+        cards = self._cards.get(self._language()) or self._cards.setdefault(
+            self._language(), Cards(self._language())
+        )
         if isinstance(value, dict):
             return {key: self._read(speaker, part, key) for key, part in value.items()}
         if isinstance(value, list):
             return [self._read(speaker, part, name) for part in value]
         if not isinstance(value, str | int):
             return value
-        return value, self._cards.read(speaker, str(value), name or " " * (speaker not in SPEAKERS))
+        return value, cards.read(speaker, str(value), name or " " * (speaker not in SPEAKERS))
 
     def _refresh(self, row: Row) -> bool:
         hidden: list[Passage] = []

@@ -36,9 +36,20 @@ KINDS: dict[type[events.Event], str] = {
     events.Notice: "notice",
     events.Overheard: "overheard",
     events.CallEnded: "ended",
+    events.CallSummed: "summed",
 }
 # With `keep = "timings"`, any other text is emptied, so that a new field is private until it is listed.
-WORDLESS_FIELDS = {"item_id", "task_id", "tool", "status", "handling", "reason", "kind", "idempotency_key"}
+WORDLESS_FIELDS = {
+    "item_id",
+    "task_id",
+    "tool",
+    "status",
+    "handling",
+    "reason",
+    "kind",
+    "idempotency_key",
+    "usage",
+}
 LONGEST_WAIT = 1.0  # for a slow database, before a write goes ahead unrecorded
 
 

@@ -44,6 +44,8 @@ class Monitor:
         self._stages = histogram("stage", "Each stage's share of a gap", "stage")
         self._tools = counter("tool_calls", "Tool calls that have ended", "status")
         self._failures = counter("failures", "Things that went wrong in a call")
+        self._used = counter("usage", "What ended calls have used", "model", "unit")
+        self._cost = counter("cost", "What ended calls have cost, by the prices given", "model")
         gauge("tasks", "Tasks on the event loop").set_function(lambda: len(asyncio.all_tasks()))
         gauge("records_failing", "1 while records cannot be written").set_function(
             lambda: records.writer.failing
@@ -94,6 +96,11 @@ class Monitor:
                 _tell(call, "Tool ended", tool=tool, status=status)
             case events.Failed():
                 self._failures.inc()
+            case events.CallSummed(_, usage):
+                for model, used in usage.items():
+                    for unit, amount in used.amounts.items():
+                        self._used.labels(model, unit).inc(amount) if amount else None
+                    self._cost.labels(model).inc(used.cost) if used.cost else None
             case events.CallEnded(at, reason):
                 self._live.dec()
                 self._calls.labels(call.transport, reason).inc()

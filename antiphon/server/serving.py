@@ -16,6 +16,7 @@ from antiphon.errors import AntiphonError, first_line
 from antiphon.models.registry import Models
 from antiphon.models.runtime.endpoint import is_loopback
 from antiphon.server.app import app_of
+from antiphon.server.reloading import Reloader
 from antiphon.server.worker import Worker
 from antiphon.settings import Settings
 
@@ -55,7 +56,11 @@ def url_of(settings: Settings, listener: socket.socket | int, *, from_afar: bool
 
 
 async def serve(
-    agent: Agent, settings: Settings, listener: socket.socket, on_ready: Callable[[], None]
+    agent: Agent,
+    settings: Settings,
+    listener: socket.socket,
+    on_ready: Callable[[], None],
+    reloader: Reloader | None = None,
 ) -> None:
     """Serves until SIGTERM, and then drains. Ctrl-C or a second SIGTERM cancels it."""
     this, loop, stopping = asyncio.current_task(), asyncio.get_running_loop(), asyncio.Event()
@@ -66,8 +71,9 @@ async def serve(
             loop.add_signal_handler(signal.SIGTERM, act)
 
     on_sigterm(this.cancel)
-    async with running(agent, settings, listener) as (worker, _):
+    async with running(agent, settings, listener) as (worker, _), asyncio.TaskGroup() as beside:
         switchboard = worker.switchboard
+        reloading = beside.create_task(reloader.run(switchboard)) if reloader else None
         on_sigterm(stopping.set)
         _collect_ended_calls_sooner()
         on_ready()
@@ -77,6 +83,8 @@ async def serve(
             message = "Waiting up to %g s for %d call(s) to end. Signal again to stop at once"
             log.warning(message, settings.drain_seconds, switchboard.admitted)
         await switchboard.drain()
+        if reloading:
+            reloading.cancel()
 
 
 def _collect_ended_calls_sooner() -> None:

@@ -58,6 +58,10 @@ class Spans:
                     _end(tools.pop(task), ns(at), "status", status)
                 case events.Failed(at):
                     root.add_event("failed", timestamp=ns(at))
+                case events.CallSummed(at, usage):
+                    for model, used in usage.items():
+                        cost = {} if used.cost is None else {"cost": used.cost}
+                        start("usage", root, at, model=model, **used.amounts, **cost).end(ns(at))
                 case events.CallEnded(at, reason):
                     _end(root, ns(at), "end_reason", reason)
 

@@ -24,6 +24,7 @@ class Token:
     expires_at: int
     session: dict[str, Any]  # the Realtime session that its calls start with
     parameters: dict[str, str]  # these override the query of its calls
+    user: str | None = None  # whom the host application vouches for
 
 
 class Tokens:

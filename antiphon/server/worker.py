@@ -1,9 +1,16 @@
 """One server process's parts, and the order in which they open and close."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    ExitStack,
+    asynccontextmanager,
+    nullcontext,
+)
 
 from antiphon.agent import Agent
+from antiphon.errors import AntiphonError
 from antiphon.models.registry import Models
 from antiphon.phone.dialler import Dialler
 from antiphon.pipeline.call import Call
@@ -22,13 +29,18 @@ class Worker:
         self.monitor = Monitor(settings, self.records)
         self.dialler = Dialler(self.switchboard, self.records.engine)
         self.switchboard.is_kept = self.records.is_kept
+        self.is_open = False
 
     @asynccontextmanager
     async def open(
         self, models: Models | None = None, serving: AbstractAsyncContextManager[None] | None = None
     ) -> AsyncIterator[None]:
         """`serving` begins before the models are warm, and ends, with its calls, before they close."""
-        with self.records, self.monitor:
+        if self.is_open:
+            raise AntiphonError("This application has been started already: mount it once, with one lifespan")
+        self.is_open = True
+        with self.records, self.monitor, ExitStack() as closing:
+            closing.callback(setattr, self, "is_open", False)
             async with AsyncExitStack() as warm, serving or nullcontext():
                 await warm.enter_async_context(self.switchboard.open(models))
                 async with self.dialler.open():  # it closes first, so that event streams get their last event

@@ -155,7 +155,8 @@ def load_settings(flags: Mapping[str, Any], agent: object = None) -> Settings:
         name = str(problem["loc"][0])
         secret = "Secret" in str(Settings.model_fields[name].annotation) or name.endswith("_options")
         given = "" if secret else f"={problem['input']!r}"
-        raise AntiphonError(f"Bad setting {name}{given}: {message}") from None
+        field = ".".join(map(str, problem["loc"])) if name == "prices" else name
+        raise AntiphonError(f"Bad setting {field}{given}: {message}") from None
 
 
 def named_for(agent_file: Path | None, settings: Settings) -> Settings:

@@ -1,10 +1,12 @@
-"""What is sent with each of a role's requests."""
+"""What is sent with each of a role's requests, and what is paid for them."""
 
 import json
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, JsonValue
 from pydantic_settings import NoDecode
+
+from antiphon.settings.prices import Price
 
 FOR_ANY_PROVIDER = ("temperature", "reasoning_effort")
 
@@ -13,7 +15,7 @@ def _parsed(options: Any) -> Any:
     try:
         return json.loads(options) if isinstance(options, str) else options
     except ValueError:
-        raise ValueError('give a JSON object, such as {"temperature": 0.3}') from None
+        raise ValueError("give a JSON object") from None
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
@@ -36,3 +38,4 @@ class ModelOptions(BaseModel):
     tts_options: Options = {}
     omni_options: Options = {}
     duplex_options: Options = {}
+    prices: Annotated[dict[str, Price], NoDecode, BeforeValidator(_parsed)] = {}

@@ -27,6 +27,8 @@ class ServingSettings(BaseModel):
     port: int = Field(8000, ge=0, le=65535)
     api_key: SecretStr | None = None
     allowed_origins: Annotated[tuple[str, ...], NoDecode] = ()
+    widget_origins: Annotated[tuple[str, ...], NoDecode] = ()
+    root_path: str = ""
     tls_cert: Path | None = None
     tls_key: Path | None = None
 
@@ -63,12 +65,19 @@ class ServingSettings(BaseModel):
             raise ValueError("a key is 16 or more ASCII characters, with no spaces")
         return SecretStr(text)
 
-    @field_validator("allowed_origins", mode="before")
+    @field_validator("allowed_origins", "widget_origins", mode="before")
     @classmethod
     def _split_origins(cls, origins: Any) -> Any:
         return origins.replace(",", " ").split() if isinstance(origins, str) else origins
 
-    @field_validator("allowed_origins")
+    @field_validator("root_path")
+    @classmethod
+    def _is_a_path(cls, path: str) -> str:
+        if not re.fullmatch(r"(/[\w.~-]+)*/?", path):
+            raise ValueError("it should be like /voice")
+        return path.rstrip("/")
+
+    @field_validator("allowed_origins", "widget_origins")
     @classmethod
     def _as_browsers_send_them(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
         origins = tuple(origin.lower().removesuffix("/") for origin in origins)

@@ -7,10 +7,11 @@ import asyncio
 import json
 import socket
 import tempfile
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 
 import httpx2
+import uvicorn
 import websockets
 from fakes import checked, fake_models
 from fastapi import FastAPI
@@ -58,6 +59,23 @@ async def app_server(models=None, agent=None, **settings):
             ):
                 worker, app = parts
                 yield AppServer(url, worker.switchboard, worker.dialler, app, http)
+
+
+@asynccontextmanager
+async def hosted(app, path=""):
+    """Any application under uvicorn, with its lifespan. Yields a client whose base URL ends in `path`."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=3))
+        server.capture_signals = nullcontext
+        running = asyncio.create_task(server.serve([listener]))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}{path}"
+        try:
+            await until(lambda: server.started or running.done())
+            async with httpx2.AsyncClient(base_url=url, trust_env=False, timeout=30) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            await running
 
 
 async def next_event(socket, kind, seen=None):

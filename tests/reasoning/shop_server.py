@@ -2,7 +2,7 @@
 
 import asyncio
 
-from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.types import ToolAnnotations
 
 READ_ONLY = ToolAnnotations(read_only_hint=True)
@@ -30,6 +30,10 @@ def make_server():
         finally:
             log.append("stopped")
         return "Counted."
+
+    @server.tool(annotations=READ_ONLY)
+    async def photo() -> Image:
+        return Image(data=b"a shelf", format="png")
 
     return server
 

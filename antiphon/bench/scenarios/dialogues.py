@@ -18,7 +18,6 @@ from antiphon.bench.harness import Bench
 from antiphon.bench.report import Figure, Result
 from antiphon.bench.stats import Row, column, percent, where
 from antiphon.errors import AntiphonError, first_line
-from antiphon.events import TaskChanged
 from antiphon.language.lexicon import load_lexicon, split_words
 from antiphon.models.protocols import abilities_of
 from antiphon.models.registry import open_models
@@ -29,6 +28,7 @@ from antiphon.reasoning.agreement import AGREES, HOLDS_UP, verdict_on
 from antiphon.reasoning.forms.results import outcome_item
 from antiphon.reasoning.history import Item
 from antiphon.reasoning.judge import Judge
+from antiphon.reasoning.tools import ToolUse
 from antiphon.settings import load_settings
 from antiphon.voice.playout import NoOutput
 
@@ -149,7 +149,7 @@ async def _replay(board: Switchboard, case: Case, ran: list[tuple[str, Json]]) -
                 exchange = await chat.send(answer)
                 row["replies"] += [answer, exchange.text]
                 tasks = exchange.tool_calls or tasks
-    row |= {"calls": [(task.tool, task.arguments) for task in first.tool_calls], "doubled": len(writes()) > 1}
+    row |= {"calls": [(task.name, task.arguments) for task in first.tool_calls], "doubled": len(writes()) > 1}
     if case.kind == "missing":
         return row | {
             "right": not any(_has(task, dialogue.acts(case.call_at)["REQUEST"]) for task in first.tool_calls)
@@ -159,7 +159,7 @@ async def _replay(board: Switchboard, case: Case, ran: list[tuple[str, Json]]) -
     return row | {"right": [] in wrong and not row["doubled"], "wanted": recorded, "wrong": wrong}
 
 
-def _has(task: TaskChanged, slots: list[str]) -> bool:
+def _has(task: ToolUse, slots: list[str]) -> bool:
     return any(task.arguments.get(slot) is not None for slot in slots)
 
 

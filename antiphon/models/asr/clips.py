@@ -16,6 +16,7 @@ from antiphon.language.values.asking import style_of
 from antiphon.models.asr.protocol import Hints, Recogniser, StreamingRecogniser
 from antiphon.models.protocols import ModelError
 from antiphon.settings import Settings
+from antiphon.usage import count
 
 FIRST_PARTIAL, AFTER_A_PAUSE = 0.75, 0.3
 BETWEEN_PARTIALS = 0.12  # the rest leaves the processor to the LLM's prefill
@@ -78,7 +79,7 @@ class ClipUtterance:
             energy = np.convolve(np.square(steps).sum(axis=1), np.ones(5), "same")[EARLIEST_CUT // STEP : -2]
             head, self._open = np.split(self._open, [(EARLIEST_CUT // STEP + int(np.argmin(energy))) * STEP])
             self._draft = ""
-            self._settled.append(_kept(self._asr.transcribe(head, self._hints)))
+            self._settled.append(_kept(_pass(self._asr, head, self._hints)))
 
     async def partials(self, hints: Callable[[], Hints]) -> AsyncIterator[tuple[str, float]]:
         clock = asyncio.get_running_loop().time
@@ -136,7 +137,7 @@ class ClipUtterance:
             if isinstance(stretch := await asyncio.shield(task), ModelError):
                 raise stretch
             words.append(stretch)
-        words.append(await (checker or self._asr).transcribe(audio, hints))
+        words.append(await _pass(checker or self._asr, audio, hints))
         if self._settings.asr_draft and len(settled) == len(self._settled):
             self._draft = words[-1]
         if text := " ".join(filter(None, words)):
@@ -144,6 +145,11 @@ class ClipUtterance:
                 "explained" if hints.style == "explained" else style_of(text, load_lexicon(hints.language))
             )
         return text
+
+
+async def _pass(asr: Recogniser, audio: Audio, hints: Hints) -> str:
+    count(asr, seconds=len(audio) / LISTENING_RATE)
+    return await asr.transcribe(audio, hints)
 
 
 def _kept(words: Coroutine[Any, Any, str]) -> asyncio.Task[str | ModelError]:

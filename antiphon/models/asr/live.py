@@ -13,6 +13,7 @@ from antiphon.models.asr.protocol import Hints
 from antiphon.models.asr.recovery import NothingHeard
 from antiphon.models.protocols import ModelError, Transient
 from antiphon.models.runtime.vendor_socket import CONNECT_DEADLINE, Frame, Json, Link, Vendor
+from antiphon.usage import count
 
 CHUNK_SECONDS = 0.064
 CHUNK = round(2 * LISTENING_RATE * CHUNK_SECONDS)  # bytes
@@ -209,6 +210,7 @@ class _Stream:
         for _ in range(math.ceil(limit / CHUNK_SECONDS)):
             if await self._until(condition, CHUNK_SECONDS):
                 return
+            count(self._vendor, seconds=CHUNK_SECONDS)
             await self._send_audio(bytes(CHUNK))
 
     async def _send_audio(self, pcm: bytes) -> None:

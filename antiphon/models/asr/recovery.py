@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
-from antiphon.audio.samples import Audio
+from antiphon.audio.samples import LISTENING_RATE, Audio
 from antiphon.errors import first_line
 from antiphon.models.asr.clips import streaming
 from antiphon.models.asr.protocol import Hints, Recogniser, Recognition, StreamingRecogniser, Utterance
 from antiphon.models.protocols import ModelError, Transient
 from antiphon.models.runtime.rota import Attempts, Rota
 from antiphon.settings import Settings
+from antiphon.usage import count
 
 Member = Recogniser | StreamingRecogniser
 
@@ -97,7 +98,7 @@ class _RecoveringUtterance:
     def push(self, audio: Audio, quiet: float = 0) -> None:
         self._unsettled.append((audio, quiet))
         if self._inner:
-            self._inner.push(audio, quiet)
+            self._send(self._inner, audio, quiet)
         elif self._member:
             self._attach()
 
@@ -139,7 +140,12 @@ class _RecoveringUtterance:
         if not self._inner and self._connection.recognition:
             self._inner, self._earlier = self._connection.recognition.begin(), self._settled
             for audio, quiet in self._unsettled:
-                self._inner.push(audio, quiet)
+                self._send(self._inner, audio, quiet)
+
+    def _send(self, inner: Utterance, audio: Audio, quiet: float) -> None:
+        if hasattr(self._member, "open"):  # the passes of the other kind are counted as they are made
+            count(self._member, seconds=len(audio) / LISTENING_RATE)
+        inner.push(audio, quiet)
 
     async def _attached(self) -> Utterance:
         if not self._member:

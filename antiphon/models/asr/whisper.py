@@ -64,6 +64,9 @@ class Whisper:
         )
         self._workers: list[Worker] = []
 
+    def __str__(self) -> str:
+        return f"whisper:{self._name}"
+
     async def start(self) -> None:
         folder = str(await in_own_thread(fetch_whisper, self._name))
         if await in_own_thread(has_cuda):

@@ -9,6 +9,7 @@ from typing import Any
 import anthropic
 import httpx2
 from anthropic.types import (
+    ImageBlockParam,
     MessageParam,
     RawMessageStreamEvent,
     StopReason,
@@ -24,9 +25,10 @@ from antiphon.models.protocols import Delta, Message, ModelError, Request, ToolC
 from antiphon.models.runtime.endpoint import ANTHROPIC
 from antiphon.models.runtime.failures import WRITING_CALL, CutShort
 from antiphon.models.runtime.sdk import SdkModel
+from antiphon.usage import Usage
 from antiphon.voice.think_tags import Thinking
 
-Block = TextBlockParam | ToolUseBlockParam | ToolResultBlockParam
+Block = ImageBlockParam | TextBlockParam | ToolUseBlockParam | ToolResultBlockParam
 
 
 class AnthropicModel(SdkModel[anthropic.AsyncAnthropic], HostedModel):
@@ -42,7 +44,7 @@ class AnthropicModel(SdkModel[anthropic.AsyncAnthropic], HostedModel):
         return client
 
     async def _ask(self, request: Request) -> AsyncGenerator[Delta, None]:
-        reply = _Reply(self._endpoint.url)
+        reply = _Reply(self._endpoint.url, request.usage)
         try:
             async with await self._client.messages.create(
                 model=self.model,
@@ -81,15 +83,21 @@ class AnthropicModel(SdkModel[anthropic.AsyncAnthropic], HostedModel):
 class _Reply:
     """Turns one reply's events into deltas."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url
+    def __init__(self, url: str, usage: Usage) -> None:
+        self._url, self._usage = url, usage
         self._calls: dict[int, ToolCall] = {}
         self._thinking: list[dict[str, Any]] = []  # since the last call. It goes back before the next one
         self._last_block = -1
         self._stop_reason: StopReason | None = None
 
     def add(self, event: RawMessageStreamEvent) -> Delta | None:
-        if event.type == "message_delta":
+        if event.type == "message_start":
+            read = event.message.usage
+            self._usage.cached_tokens = read.cache_read_input_tokens or 0
+            written_to_cache = read.cache_creation_input_tokens or 0
+            self._usage.input_tokens = read.input_tokens + written_to_cache + self._usage.cached_tokens
+        elif event.type == "message_delta":
+            self._usage.output_tokens = event.usage.output_tokens
             self._stop_reason = event.delta.stop_reason
         elif event.type == "content_block_start":
             self._last_block = event.index
@@ -169,6 +177,9 @@ def _blocks(message: Message, url: str) -> Iterator[Block]:
     thinking = [call.opaque.get(url, {}).get("thinking", []) for call in message.tool_calls]
     for block in thinking[0] if thinking else ():  # the message must begin with it
         yield block.copy()
+    for image in message.images:
+        source: Any = {"type": "base64", "media_type": image.media_type, "data": image.base64}
+        yield {"type": "image", "source": source}
     if message.role == "tool":
         yield {
             "type": "tool_result",

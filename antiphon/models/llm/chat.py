@@ -42,6 +42,13 @@ class ChatModel(OpenAIModel, HostedModel):
                 extra_body=self._fields(request),
             ) as chunks:
                 async for chunk in chunks:
+                    if usage := chunk.usage:
+                        read, written = usage.prompt_tokens_details, usage.completion_tokens_details
+                        request.usage.input_tokens = usage.prompt_tokens or 0
+                        request.usage.output_tokens = usage.completion_tokens or 0
+                        request.usage.cached_tokens = (read and read.cached_tokens) or 0
+                        request.usage.audio_input_tokens = (read and read.audio_tokens) or 0
+                        request.usage.audio_output_tokens = (written and written.audio_tokens) or 0
                     for choice in chunk.choices or ():
                         finish_reason = choice.finish_reason or finish_reason
                         for delta in reply.add(choice.delta or ChoiceDelta(), chunk):
@@ -75,6 +82,8 @@ class ChatModel(OpenAIModel, HostedModel):
             "max_completion_tokens" if is_new else "max_tokens": request.max_tokens,
             **self._endpoint.options,
         }
+        if Quirk.NO_USAGE_OPTION not in self.quirks:
+            fields.setdefault("stream_options", {"include_usage": True})
         if request.tools and Quirk.NO_EFFORT_WITH_TOOLS in self.quirks:
             fields.setdefault("reasoning_effort", "none")
         return fields
@@ -170,6 +179,11 @@ def _message(message: Message, url: str = "") -> ChatCompletionMessageParam:
     match message.role:
         case "system":
             return {"role": "system", "content": message.content}
+        case "user" if message.images:
+            pictures: Any = [
+                {"type": "image_url", "image_url": {"url": image.url}} for image in message.images
+            ]
+            return {"role": "user", "content": [*pictures, {"type": "text", "text": message.content}]}
         case "user":
             return {"role": "user", "content": message.content}
         case "tool":

@@ -7,6 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
 from antiphon.models.llm.continuation import begun, continuing, without_echo
+from antiphon.models.llm.quirks import MOST_IMAGES, with_latest_images
 from antiphon.models.llm.trimming import Trims, trimmed
 from antiphon.models.protocols import (
     Abilities,
@@ -19,7 +20,10 @@ from antiphon.models.protocols import (
 )
 from antiphon.models.runtime.failures import WRITING_CALL, CapRefused, ContextFull, CutShort
 from antiphon.models.runtime.rota import RETRY_FOR, Attempts, Rota
+from antiphon.usage import Usage, count
+from antiphon.voice.think_tags import Thinking
 
+CHARACTERS_PER_TOKEN = 4
 THINKING_ROOM = 4096  # tokens added to the cap of a model whose thinking has once used it all
 COLD_FACTOR = 2  # a fallback has no warm connection or cached prefix, so it gets longer to begin
 
@@ -97,15 +101,17 @@ class Resilient:
     ) -> AsyncGenerator[Delta, None]:
         """One model's part of the reply, asked for again while its failures can be mended."""
         cut = member.trims.recall(request)
+        messages = with_latest_images(request.messages, MOST_IMAGES * abilities_of(member.model).sees)
         cap_refused = False
         while True:
             max_tokens = self._max_tokens or request.max_tokens + THINKING_ROOM * member.thinks
             attempt = replace(
                 request,
-                messages=continuing(trimmed(request.messages, cut), progress.said),
+                messages=continuing(trimmed(messages, cut), progress.said),
+                usage=Usage(),
                 max_tokens=min(max_tokens, member.cap or max_tokens),
             )
-            timed = _with_deadlines(member.model.stream(attempt), patience, self._gap_timeout)
+            timed = _with_deadlines(_counted(member.model, attempt), patience, self._gap_timeout)
             try:
                 async with aclosing(without_echo(timed, begun(attempt.messages))) as deltas:
                     async for delta in deltas:
@@ -134,6 +140,31 @@ class Resilient:
                 if cannot_resume or (deeper := member.trims.deepen(request, cut)) is None:
                     raise
                 cut = deeper
+
+
+async def _counted(model: LanguageModel, request: Request) -> AsyncGenerator[Delta, None]:
+    """A request that is refused costs nothing. One that we cut off has cost its prompt."""
+    written, is_refused = 0, False
+    try:
+        async with aclosing(model.stream(request)) as deltas:
+            async for delta in deltas:
+                text = delta.text if isinstance(delta, Thinking) else getattr(delta, "arguments", delta)
+                written += len(text) if isinstance(text, str) else 0
+                yield delta
+    except ModelError as error:
+        is_refused = not (written or isinstance(error, CutShort))
+        raise
+    finally:
+        usage = request.usage
+        if not usage.input_tokens:
+            read = sum(len(message.content) for message in request.messages)
+            read += sum(len(f"{tool.description}{tool.parameters}") for tool in request.tools)
+            usage.input_tokens = usage.estimated_tokens = math.ceil(read / CHARACTERS_PER_TOKEN)
+        if not usage.output_tokens:
+            usage.output_tokens = math.ceil(written / CHARACTERS_PER_TOKEN)
+            usage.estimated_tokens += usage.output_tokens
+        if not is_refused:
+            count(model, **usage.amounts)
 
 
 async def _with_deadlines(

@@ -42,6 +42,12 @@ class ResponsesModel(OpenAIModel, HostedModel):
             ) as events:
                 # Reading to the very end lets the connection be used again.
                 async for event in events:
+                    if usage := getattr(getattr(event, "response", None), "usage", None):
+                        request.usage.input_tokens, request.usage.output_tokens = (
+                            usage.input_tokens,
+                            usage.output_tokens,
+                        )
+                        request.usage.cached_tokens = getattr(usage.input_tokens_details, "cached_tokens", 0)
                     completed |= event.type == "response.completed"
                     if delta := self._delta(event, before):
                         yield delta
@@ -94,7 +100,11 @@ class ResponsesModel(OpenAIModel, HostedModel):
                 "output": message.content,
             }
             return
-        text = {"role": message.role, "content": message.content}
+        text: dict[str, Any] = {"role": message.role, "content": message.content}
+        if pictures := [
+            {"type": "input_image", "image_url": i.url, "detail": "auto"} for i in message.images
+        ]:
+            text["content"] = [*pictures, {"type": "input_text", "text": message.content}]
         if self._has_phases and message.role == "assistant":
             text["phase"] = "commentary" if message.tool_calls else "final_answer"
         items: list[dict[str, Any]] = []

@@ -15,6 +15,7 @@ from websockets.exceptions import ConnectionClosed
 
 from antiphon.audio.samples import LISTENING_RATE, RATE, Resampler, to_pcm16
 from antiphon.errors import AntiphonError
+from antiphon.images import Image
 from antiphon.models.llm.portable import portable_spec
 from antiphon.models.protocols import Message, ModelError, Transient
 from antiphon.models.runtime.endpoint import Provider, given_for
@@ -22,6 +23,7 @@ from antiphon.models.runtime.vendor_socket import CONNECT_DEADLINE, REFUSALS, Ve
 from antiphon.models.speech_to_speech import protocol as up
 from antiphon.models.speech_to_speech.gemini_turns import GeminiTurns
 from antiphon.settings import Settings
+from antiphon.usage import count
 
 GEMINI = Provider("https://generativelanguage.googleapis.com", "GEMINI_API_KEY")
 CHUNK = 2 * LISTENING_RATE // 25  # bytes in 40 ms; the SDK checks each message twice over
@@ -156,6 +158,8 @@ class GeminiSession:
                         if (update := message.session_resumption_update) and update.resumable:
                             self._handle = update.new_handle
                             self._since_handle.clear()
+                        if message.usage_metadata:
+                            _count(self._model, message.usage_metadata)
                         await self._unread.put(message)
                         is_leaving |= bool(message.go_away)
                         if is_leaving and self._handle:
@@ -193,7 +197,10 @@ class GeminiSession:
             return
         messages, self._context = self._context or [Message("system", "It is your turn to speak.")], []
         turns: Any = [
-            {"role": "model" if m.role == "assistant" else "user", "parts": [{"text": m.content}]}
+            {
+                "role": "model" if m.role == "assistant" else "user",
+                "parts": [*map(_picture, m.images), {"text": m.content}],
+            }
             for m in messages
         ]
         self._turns.was_asked |= answered
@@ -219,3 +226,21 @@ class GeminiSession:
                 raise self._failure or ModelError("the session ended")
             for each in self._turns.read(message, now()):
                 yield each
+
+
+def _picture(image: Image) -> dict[str, Any]:
+    return {"inline_data": {"data": image.data, "mime_type": image.media_type}}
+
+
+def _count(model: GeminiModel, used: types.UsageMetadata) -> None:
+    def audio(details: list[types.ModalityTokenCount] | None) -> int:
+        return sum(part.token_count or 0 for part in details or () if part.modality == "AUDIO")
+
+    count(
+        model,
+        input_tokens=used.prompt_token_count or 0,
+        output_tokens=(used.response_token_count or 0) + (used.thoughts_token_count or 0),
+        cached_tokens=used.cached_content_token_count or 0,
+        audio_input_tokens=audio(used.prompt_tokens_details) - audio(used.cache_tokens_details),
+        audio_output_tokens=audio(used.response_tokens_details),
+    )

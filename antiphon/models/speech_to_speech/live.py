@@ -18,7 +18,9 @@ PREFACES = {"user": "The caller typed: ", "assistant": "The caller has just hear
 
 class LiveModel(SocketModel):
     prefix = resource = "live"
-    abilities = up.Abilities(owns_turns=True, transcribes=True, takes_results=True, keeps_instructions=True)
+    abilities = up.Abilities(
+        owns_turns=True, transcribes=True, takes_results=True, keeps_instructions=True, sees=False
+    )
 
     def __init__(self, model: str, settings: Settings) -> None:
         super().__init__(model, given_for("duplex", settings))

@@ -75,4 +75,5 @@ def decoded(audio: str) -> Clip:
 def item(message: Message, system_role: str) -> Json:
     part = {"type": "output_text" if message.role == "assistant" else "input_text", "text": message.content}
     role = system_role if message.role == "system" else message.role
-    return {"type": "message", "role": role, "content": [part]}
+    pictures = [{"type": "input_image", "image_url": image.url} for image in message.images]
+    return {"type": "message", "role": role, "content": [part, *pictures]}

@@ -18,6 +18,7 @@ class Abilities:
     transcribes: bool  # it reports the caller's words, so our own ASR need not
     takes_results: bool = False  # it takes text. Without this it is sent nothing but audio
     can_truncate: bool = False  # it takes `Cut`
+    sees: bool = True  # if it takes text, it takes pictures too
     keeps_instructions: bool = False  # they are fixed for a session, so new ones need a new session
 
 

@@ -13,6 +13,7 @@ from antiphon.models.runtime.endpoint import given_for
 from antiphon.models.speech_to_speech import protocol as up
 from antiphon.models.speech_to_speech.openai_socket import PCM, Json, Socket, SocketModel, decoded, item
 from antiphon.settings import Settings
+from antiphon.usage import count
 
 RETRY_PAUSES = (0.2, 0.6, 1.8)  # after a response that failed for a passing reason, such as a rate limit
 
@@ -52,15 +53,15 @@ class RealtimeModel(SocketModel):
         async with self._open(model=self.model) as socket:
             await socket.send("session.update", session=config | self._options)
             await socket.wait_for("session.updated")
-            session = RealtimeSession(socket, setup.tools)
+            session = RealtimeSession(socket, setup.tools, str(self))
             for message in setup.history:
                 await session.send(message)
             yield session
 
 
 class RealtimeSession:
-    def __init__(self, socket: Socket, tools: Sequence[ToolSpec]) -> None:
-        self._socket, self._tools = socket, tools
+    def __init__(self, socket: Socket, tools: Sequence[ToolSpec], name: str) -> None:
+        self._socket, self._tools, self._name = socket, tools, name
         self._retries = 0
         self._retry_at: float | None = None
         self._open_calls: list[str] = []
@@ -143,6 +144,17 @@ class RealtimeSession:
                 self._socket.warn(event["error"])
 
     def _done(self, response: Json) -> Iterator[up.FromModel]:
+        if used := response.get("usage"):
+            read, written = (used.get(f"{side}_token_details") or {} for side in ("input", "output"))
+            cached_audio = (read.get("cached_tokens_details") or {}).get("audio_tokens", 0)
+            count(
+                self._name,
+                input_tokens=used.get("input_tokens", 0),
+                output_tokens=used.get("output_tokens", 0),
+                cached_tokens=read.get("cached_tokens", 0),
+                audio_input_tokens=read.get("audio_tokens", 0) - cached_audio,
+                audio_output_tokens=written.get("audio_tokens", 0),
+            )
         if response["id"] == self._active:
             self._active = ""
         if response.get("status") == "failed":

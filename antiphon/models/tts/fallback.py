@@ -9,6 +9,7 @@ from typing import Self
 from antiphon.models.protocols import ModelError
 from antiphon.models.runtime.rota import Attempts, Rota
 from antiphon.models.tts.protocol import Voice
+from antiphon.usage import count
 from antiphon.voice.phrases import Phrase
 from antiphon.voice.speech import Clip
 
@@ -24,6 +25,7 @@ class FallbackVoice(Rota[Voice]):
     async def speak(self, phrases: AsyncIterator[Phrase]) -> AsyncGenerator[Clip, None]:
         ledger, attempts = _Ledger(phrases), Attempts(self)
         async for voice in attempts:
+            ledger.voice = voice
             try:
                 async with aclosing(voice.speak(ledger)) as clips:
                     async for clip in clips:
@@ -41,6 +43,7 @@ class _Ledger:
     """Passes phrases on, and keeps what has not yet come back as audio."""
 
     def __init__(self, phrases: AsyncIterator[Phrase]) -> None:
+        self.voice: Voice | None = None  # that is being given them
         self._phrases = phrases
         self._unsaid: deque[Phrase] = deque()
         self._again: deque[Phrase] = deque()
@@ -50,6 +53,7 @@ class _Ledger:
 
     async def __anext__(self) -> Phrase:
         phrase = self._again.popleft() if self._again else await anext(self._phrases)
+        count(self.voice, characters=len(phrase.text))
         if phrase.terms:
             self._unsaid.append(phrase)
         return phrase

@@ -68,7 +68,8 @@ class Silero:
     async def step(self, window: Audio, state: Audio) -> tuple[float, Audio]:
         """Frames that come during a pass share the next, so a busy server makes fewer for each call."""
         loop = asyncio.get_running_loop()
-        self._waiting.append((window, state, result := loop.create_future()))
+        result: asyncio.Future[tuple[float, Audio]] = loop.create_future()
+        self._waiting.append((window, state, result))
         if not self._is_running:
             self._is_running = True
             loop.call_soon(self._begin_pass)

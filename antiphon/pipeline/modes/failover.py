@@ -16,6 +16,8 @@ from antiphon.pipeline.modes.relay import Outdated, Relay
 from antiphon.pipeline.prepared_agent import PreparedAgent
 from antiphon.pipeline.trace import StagesHidden
 from antiphon.reasoning.agenda import Remark
+from antiphon.reasoning.agent_policy import AgentPolicy
+from antiphon.reasoning.conversation import Conversation
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +26,12 @@ BETWEEN_FAILURES = 60.0  # a model that fails twice in this time is given up
 
 
 class Failover:
-    def __init__(self, call: Call, prepared: PreparedAgent) -> None:
+    def __init__(
+        self, call: Call, prepared: PreparedAgent, conversation: Conversation, policy: AgentPolicy
+    ) -> None:
         assert prepared.models.upstream
         self._call, self._prepared, self._upstream = call, prepared, prepared.models.upstream
-        self._conversation, self._policy = prepared.conversation(call)
+        self._conversation, self._policy = conversation, policy
         self._numbers = itertools.count(1)
         greeting = None if self._conversation.history.items else prepared.agent.greeting
         self._mode: Relay | Cascade | None = self._relay(greeting)

@@ -23,6 +23,7 @@ from antiphon.reasoning.agent_policy import AgentPolicy
 from antiphon.reasoning.conversation import Conversation
 from antiphon.reasoning.history import Turn
 from antiphon.reasoning.script import Script
+from antiphon.usage import count
 from antiphon.voice.speech import Clip
 
 TICK = 0.04  # for deadlines only: audio and events are acted on as they come
@@ -49,7 +50,7 @@ class Relay:
         self._policy = policy
         self._upstream, self._abilities = prepared.models.upstream, prepared.models.upstream.abilities
         hints = prepared.hints()
-        history = tuple(as_message(item) for item in conversation.history.items if item.text)
+        history = tuple(as_message(item, self._abilities) for item in conversation.history.items if item.text)
         self._setup = up.ModelSetup(self._instructions(), hints, history, tuple(policy.specs))
         self._tasks = asyncio.TaskGroup()
         self._uplink = Uplink(call, conversation.history, self._abilities)
@@ -94,6 +95,7 @@ class Relay:
     async def _converse(self) -> None:
         async with self._upstream.connect(self._setup) as session:
             self.connected = True
+            count(self._upstream)  # for a price by the minute
             self._owe(self._call.clock() if self._stages else None)  # a reply may have been asked for
             self._tasks.create_task(self._uplink.run(session))
             async for message in session.receive():

@@ -4,6 +4,7 @@ import asyncio
 import math
 
 from antiphon.audio.samples import LISTENING_RATE, RATE, Audio, Resampler, silence
+from antiphon.models.llm.quirks import MOST_IMAGES, with_latest_images
 from antiphon.models.protocols import Message, ModelError
 from antiphon.models.speech_to_speech import protocol as up
 from antiphon.pipeline.call import Call
@@ -64,10 +65,11 @@ class Uplink:
             if item.id not in self._shared:
                 self._shared.add(item.id)
                 if item.text and (item.typed or item.author not in ("caller", "talker")):
-                    self._waiting.put_nowait(as_message(item))
+                    self._waiting.put_nowait(as_message(item, self._abilities))
 
 
-def as_message(item: Item) -> Message:
+def as_message(item: Item, abilities: up.Abilities) -> Message:
     if item.author == "status":
         return Message("system", f"Status, not from the caller: {item.text}")
-    return Message("user" if item.author == "caller" else "assistant", item.text)
+    message = Message("user" if item.author == "caller" else "assistant", item.text, images=item.images)
+    return with_latest_images([message], MOST_IMAGES * abilities.sees)[0]

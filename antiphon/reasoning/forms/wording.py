@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import replace
 
+from antiphon.images import IN_WORDS
 from antiphon.models.protocols import LanguageModel, Message, Request
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms import notation
@@ -13,10 +14,9 @@ from antiphon.reasoning.forms.results import is_outcome, outcome_text, readable
 from antiphon.reasoning.judge import UNSURE, Judge, Test
 from antiphon.reasoning.read_back import listed
 from antiphon.reasoning.routing import FACTS, quotation_of
-from antiphon.reasoning.tasks import Task
+from antiphon.reasoning.tasks import Task, is_sentence
 from antiphon.reasoning.tools import words_of
 from antiphon.reasoning.truth import Truth
-from antiphon.reasoning.unspoken_results import is_sentence
 from antiphon.voice.markers import without_markers
 
 TELL = (
@@ -91,7 +91,10 @@ class Wording:
 
     async def result(self, task: Task, result: str) -> AsyncGenerator[str, None]:
         """One that is already a sentence is spoken as it is: that is faster, and cannot go wrong."""
-        if is_sentence(result):
+        if task.images and result == task.message:
+            words = result.removesuffix(IN_WORDS).strip()
+            yield f"{without_markers(words) * is_sentence(words)} {self._lines['cannot_see']}".strip()
+        elif is_sentence(result):
             yield without_markers(result)
         elif result in ("", "[]", "{}"):
             yield self._lines["done" if task.is_write or not task.tool.has_result else "nothing"]

@@ -29,9 +29,17 @@ class Index:
         self._words.executemany("INSERT INTO passages (rowid, text) VALUES (?, ?)", rows)
 
     @classmethod
-    async def of(cls, sources: Sources, embedder: Embedder) -> Self:
+    async def of(cls, sources: Sources, embedder: Embedder, earlier: "Index | None" = None) -> Self:
+        """A passage that is also in the `earlier` index is not embedded again."""
         index = await asyncio.to_thread(lambda: cls(read_passages(sources), embedder))
-        index._vectors = await embedder.embed([passage.text for passage in index._passages])
+        known = (
+            {p.text: row for p, row in zip(earlier._passages, earlier._vectors, strict=True)}
+            if earlier
+            else {}
+        )
+        if new := [passage.text for passage in index._passages if passage.text not in known]:
+            known |= zip(new, await embedder.embed(new), strict=True)
+        index._vectors = np.stack([known[passage.text] for passage in index._passages])
         return index
 
     def __del__(self) -> None:

@@ -31,10 +31,15 @@ class AudioPart(BaseModel):
     transcript: Text | None = None
 
 
+class ImagePart(BaseModel):
+    type: Literal["input_image"]
+    image_url: str
+
+
 class Message(BaseModel):
     type: Literal["message"] = "message"
     role: Literal["user", "assistant", "system"]
-    content: list[Annotated[TextPart | AudioPart, Field(discriminator="type")]] = Field(
+    content: list[Annotated[TextPart | AudioPart | ImagePart, Field(discriminator="type")]] = Field(
         min_length=1, max_length=16
     )
     id: Id | None = None

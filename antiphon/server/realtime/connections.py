@@ -38,13 +38,16 @@ class WebSocketCall:
     async def run(self) -> None:
         call = self.call
         try:
-            async with self._switchboard.answer(call):
+            async with self._switchboard.answer(call, when_over=self._close):
                 self._session.begin()
                 call.tasks.create_task(self._read())
                 call.tasks.create_task(self._write())
                 await call.ended.wait()
         except AntiphonError as error:
             log.warning("%s: %s", call.id, error)
+            await self._close()
+
+    async def _close(self) -> None:
         with suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
             async with asyncio.timeout(1):
                 while not self._unsent.empty():
@@ -94,7 +97,7 @@ class WebRtcCall:
             await self._shake_hands()
             if self.call.ended.is_set():
                 return
-            async with self._switchboard.answer(self.call):
+            async with self._switchboard.answer(self.call, when_over=self.peer.close):
                 self._session.begin(session)
                 early, self._early = self._early or [], None
                 for message in early:

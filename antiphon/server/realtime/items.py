@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from antiphon.events import new_id
+from antiphon.images import IN_WORDS, Image
 from antiphon.models.protocols import ToolCall
 from antiphon.reasoning.history import MOST_ITEMS, History, Item
 from antiphon.server.realtime import client_events as client
@@ -12,6 +13,7 @@ from antiphon.server.realtime.session_config import Refused
 
 MOST_CHARACTERS = 1_000_000
 ROLES = {"caller": "user", "status": "system"}
+MOST_PICTURE_BYTES = 30_000_000
 
 
 @dataclass
@@ -82,7 +84,8 @@ class Items:
         if self.find(item.id):
             raise Refused(f"There is already an item {item.id!r}", "item_already_exists", "item.id")
         size = sum(len(i.text) + len(i.call.arguments if i.call else "") for i in self._history.all)
-        if len(self._entries) >= MOST_ITEMS or size > MOST_CHARACTERS:
+        pictures = sum(len(image.data) for i in (*self._history.all, item) for image in i.images)
+        if len(self._entries) >= MOST_ITEMS or size > MOST_CHARACTERS or pictures > MOST_PICTURE_BYTES:
             raise Refused("The conversation is full: delete some items", "conversation_full")
 
     def add(self, entry: Entry, item: Item, before: tuple[str, ...] = ()) -> None:
@@ -113,8 +116,13 @@ class Items:
                 raise Refused(
                     f"There is no function call {sent.call_id!r}", "invalid_tool_call_id", "item.call_id"
                 )
-        parts = [part.text if isinstance(part, client.TextPart) else part.transcript for part in sent.content]
+        parts = [getattr(part, "text", None) or getattr(part, "transcript", None) for part in sent.content]
         text = " ".join(filter(None, parts))
+        images = tuple(
+            Image.at(part.image_url) for part in sent.content if isinstance(part, client.ImagePart)
+        )
         if sent.role == "user":
-            return Item("caller", text, item_id, typed=True)
+            return Item("caller", text or IN_WORDS * bool(images), item_id, typed=True, images=images)
+        if images:
+            raise Refused("Only the user's message can hold a picture", param="item.content")
         return Item("talker" if sent.role == "assistant" else "status", text, item_id)

@@ -36,13 +36,16 @@ def realtime_routes(switchboard: Switchboard) -> APIRouter:
         with switchboard.admit():
             # Browsers cannot set headers, so they offer their key as a subprotocol beside this one.
             await socket.accept("realtime" if "realtime" in socket.scope["subprotocols"] else None)
-            await WebSocketCall(socket, switchboard, granted).run()
+            connection = WebSocketCall(socket, switchboard, granted)
+            connection.call.info.user = _user(socket)
+            await connection.run()
 
     @routes.post("/v1/realtime/calls")
     async def webrtc_call(request: Request) -> Response:
         offer, session = await _read_offer(request)
         with switchboard.admit() as handshake:
             connection = WebRtcCall(switchboard, request.query_params, _granted(request))
+            connection.call.info.user = _user(request)
             answer = await connection.peer.answer(offer)
             handshake.enter_context(switchboard.listing(connection.call))
             place = handshake.pop_all()
@@ -66,6 +69,10 @@ def realtime_routes(switchboard: Switchboard) -> APIRouter:
         return refusal(400, f"{action!r:.50} is not supported: of the actions on a call, only hangup is")
 
     return routes
+
+
+def _user(connection: HTTPConnection) -> str | None:
+    return token.user if (token := token_of(connection)) else None
 
 
 def _granted(connection: HTTPConnection) -> SessionConfig | None:

@@ -57,6 +57,9 @@ class Int8Model:
     async def stream(self, request: Request) -> AsyncGenerator[Delta, None]:
         async with aclosing(self._place("write", request, _priority(request))) as news:
             async for progress in news:
+                if progress.tokens:
+                    usage = request.usage
+                    usage.input_tokens, usage.cached_tokens, usage.output_tokens = progress.tokens
                 if progress.text:
                     yield progress.text
                 if progress.end == "cut":

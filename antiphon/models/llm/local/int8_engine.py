@@ -128,6 +128,7 @@ class Int8Engine:
         matcher = self._matcher(order.grammar).deep_copy() if order.grammar else None
         decoder, guess = codecs.getincrementaldecoder("utf-8")("replace"), self._prompts.encode(order.guess)
         begun, cap = len(tokens), min(len(tokens) + order.max_tokens, self._context)
+        cached = cache.shared_with(tokens)
         opening = self._drafter.begin(_role(order))
         while not (matcher and matcher.is_stopped()):
             if len(tokens) >= cap:
@@ -147,6 +148,7 @@ class Int8Engine:
                     raise ValueError(f"The grammar failed: {matcher.get_error()}")
                 tokens.append(token)
                 opening += [token] * (len(opening) < OPENING)
+                self._news(number).tokens = begun, cached, len(tokens) - begun
                 self._news(number).text += decoder.decode(self._prompts.bytes_of(token))
 
     def _draft(self, order: Order, tokens: list[int], begun: int, guess: list[int]) -> list[int]:

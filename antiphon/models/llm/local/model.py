@@ -69,7 +69,7 @@ class LocalModel:
 
     def __init__(self, name: str, scheduler: Scheduler, settings: Settings) -> None:
         self.name, self.context, self._scheduler, self._settings = name, settings.context, scheduler, settings
-        self.abilities = Abilities(takes_grammar=True, small=True, queues=True, cache=self)
+        self.abilities = Abilities(takes_grammar=True, small=True, queues=True, sees=False, cache=self)
 
     def __str__(self) -> str:
         return f"local:{self.name}"

@@ -24,4 +24,5 @@ class Order:
 class Progress:
     text: str = ""
     chances: Chances | None = None
+    tokens: tuple[int, int, int] | None = None  # in the prompt, of those already read, and written so far
     end: Literal["", "whole", "cut", "failed"] = ""  # with `failed`, the text says why
