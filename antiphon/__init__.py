@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from antiphon.agent import Agent as Agent
+    from antiphon.agent import load_agent as load_agent
+    from antiphon.images import Image as Image
     from antiphon.phone.tools import initiate_phone_call as initiate_phone_call
     from antiphon.phone.tools import transfer_to_person as transfer_to_person
     from antiphon.reasoning.builtin_tools import date_and_time as date_and_time
@@ -21,10 +23,15 @@ if TYPE_CHECKING:
     from antiphon.reasoning.value_types import Name as Name
     from antiphon.reasoning.value_types import PhoneNumber as PhoneNumber
     from antiphon.reasoning.value_types import PostalCode as PostalCode
+    from antiphon.server.app import create_app as create_app
+    from antiphon.testing.conversation import chat as chat
 
 # Imported on first use, since every model's process imports this package and needs none of them.
 _EXPORTS = {
-    "agent": ["Agent"],
+    "agent": ["Agent", "load_agent"],
+    "images": ["Image"],
+    "server.app": ["create_app"],
+    "testing.conversation": ["chat"],
     "phone.tools": ["initiate_phone_call", "transfer_to_person"],
     "reasoning.builtin_tools": ["date_and_time", "end_call", "set_timer"],
     "reasoning.mcp_tools": ["MCPServer"],

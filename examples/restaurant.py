@@ -17,7 +17,17 @@ from antiphon import Agent, ToolContext, ToolError, tool
 
 DATABASE = os.environ.get("RESTAURANT_DB", "restaurant.db")
 SEATS = 24  # for each hour
-PRICES = {
+Dish = Literal[
+    "spring rolls",
+    "chicken satay",
+    "tom yum soup",
+    "pad thai",
+    "green curry",
+    "massaman curry",
+    "cashew stir-fry",
+    "mango sticky rice",
+]
+PRICES: dict[Dish, int] = {
     "spring rolls": 7,
     "chicken satay": 9,
     "tom yum soup": 8,
@@ -67,7 +77,7 @@ Name = Annotated[str, Field(description="The caller's name")]
 
 
 class Line(BaseModel):
-    dish: Literal[tuple(PRICES)]
+    dish: Dish
     quantity: int = Field(1, ge=1, le=20)
 
 

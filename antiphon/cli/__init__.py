@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from antiphon.cli import bench, call, calls, doctor, models, say, serve, talk, trace, voices
+from antiphon.cli import bench, call, calls, doctor, init, models, say, serve, talk, test, trace, voices
 from antiphon.errors import AntiphonError
 from antiphon.logs import configure_logs
 
@@ -14,7 +14,17 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, talk.talk, call.call, say.say, trace.trace, bench.bench, doctor.doctor):
+for command in (
+    init.init,
+    serve.serve,
+    talk.talk,
+    test.test,
+    call.call,
+    say.say,
+    trace.trace,
+    bench.bench,
+    doctor.doctor,
+):
     app.command()(command)
 app.add_typer(calls.app, name="calls")
 app.add_typer(models.app, name="models")

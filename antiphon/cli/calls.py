@@ -13,7 +13,7 @@ from antiphon.errors import AntiphonError, first_line
 if TYPE_CHECKING:
     from antiphon.records.store import Records
 
-app = typer.Typer(help="List, delete and adopt call records.", no_args_is_help=True)
+app = typer.Typer(help="List, export, delete and adopt call records.", no_args_is_help=True)
 
 
 @contextmanager
@@ -43,6 +43,15 @@ def list_calls(limit: Annotated[int, typer.Option(min=1, max=10**6, help="How ma
     with open_records() as records:
         for call in records.recent(limit):
             typer.echo(heading(call))
+
+
+@app.command()
+def export(call: Annotated[str, typer.Argument(help="A call's id, or `last`.")] = "last") -> None:
+    """Print a call as a scenario for `antiphon test`."""
+    from antiphon.testing.export import scenario_of
+
+    with open_records() as records:
+        typer.echo(scenario_of(records.read(call)).encode(), nl=False)
 
 
 @app.command()
