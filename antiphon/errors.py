@@ -15,3 +15,8 @@ def first_line(error: BaseException) -> str:
 
 def needs_extra(what: object, extra: str) -> str:
     return f"{what} needs the {extra} extra: pip install '.[{extra}]' in a clone"
+
+
+def as_text(text: str) -> str:
+    """A stranger's words, without what a terminal would obey or XML cannot hold."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -75,6 +75,11 @@ class Typed(Event):
 
 
 @dataclass(frozen=True)
+class Present(Event):
+    """The caller is there, though silent: they are typing, or have muted themselves."""
+
+
+@dataclass(frozen=True)
 class ReplyRequested(Event):
     pass
 

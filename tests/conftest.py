@@ -2,12 +2,15 @@ import wave
 
 import numpy as np
 import pytest
+from browser import new_page  # noqa: F401
+from fake_carrier import FakeCarrier
 from fakes import known_words
 from record_support import running_postgres
 from support import serving
 
 from antiphon.audio.samples import RATE, resample, silence, to_pcm16
 from antiphon.models.tts.piper import fetch_piper
+from antiphon.phone import dialler
 
 
 @pytest.fixture(autouse=True)
@@ -64,3 +67,10 @@ def database(request, tmp_path):
     """The settings that choose each kind of database."""
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
     return {"data_dir": tmp_path, "database_url": url}
+
+
+@pytest.fixture
+def carrier(monkeypatch):
+    carrier = FakeCarrier()
+    monkeypatch.setattr(dialler, "open_carrier", carrier.open)
+    return carrier

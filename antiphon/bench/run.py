@@ -38,6 +38,7 @@ from antiphon.bench.scenarios import (
     phone,
     relay,
     reply,
+    search,
     selfcheck,
     soak,
     tasks,
@@ -81,6 +82,7 @@ SCENARIOS: dict[str, Callable[[Bench], Awaitable[Result]]] = {
     "answers": dialogues.answers,
     "interpreter": interpreter.interpreter,
     "phone": phone.phone,
+    "search": search.search,
 }
 SECRETS = ("KEY", "TOKEN", "SECRET", "PASS", "URL", "DATABASE", "AUTH", "OPTIONS")
 PACKAGES = ["antiphon", "faster-whisper", "ctranslate2", "xllamacpp", "piper-tts", "onnxruntime", "aiortc"]

@@ -12,6 +12,7 @@ from antiphon.cli import options
 from antiphon.errors import AntiphonError
 
 EXIT_STATUS = {"completed": 0, "voicemail": 0, "busy": 3, "no_answer": 3, "declined": 3, "failed": 4}
+GOAL = {True: "met", False: "not met", None: "could not be judged"}
 
 
 def call(
@@ -69,9 +70,7 @@ def _time(text: str, zone: Any) -> str:
 
 def _in_words(result: dict[str, Any]) -> str:
     code = f", SIP {result['sip_code']}" if result["sip_code"] else ""
-    verdict = (
-        f"{result['outcome']} ({result['reason']}{code}), goal {'met' if result['goal_met'] else 'not met'}"
-    )
+    verdict = f"{result['outcome']} ({result['reason']}{code}), goal {GOAL[result['goal_met']]}"
     fields = [f"{name}: {'unknown' if value is None else value}" for name, value in result["fields"].items()]
     return "\n".join(
         filter(None, [result["summary"], *fields, f"{result['id']}: {verdict.replace('_', ' ')}"])

@@ -6,9 +6,10 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from pydantic import ValidationError
 
 from antiphon.cli import options
-from antiphon.errors import AntiphonError, first_line
+from antiphon.errors import AntiphonError, as_text, first_line
 
 if TYPE_CHECKING:
     from antiphon.records.store import Records
@@ -38,11 +39,27 @@ def heading(call: dict[str, str]) -> str:
 
 
 @app.command("list")
-def list_calls(limit: Annotated[int, typer.Option(min=1, max=10**6, help="How many.")] = 20) -> None:
-    """List the latest calls."""
+def list_calls(
+    q: Annotated[str, typer.Argument(metavar="[WORDS]", help="Only the calls that have all of these.")] = "",
+    day: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="In this machine's zone.")] = None,
+    number: Annotated[str, typer.Option(help="Any part of the other side's number.")] = "",
+    direction: Annotated[str | None, typer.Option(help="inbound or outbound.")] = None,
+    outcome: Annotated[str, typer.Option(help="As listed, such as caller_left or busy.")] = "",
+    limit: Annotated[int, typer.Option(min=1, max=10**6, help="How many.")] = 20,
+) -> None:
+    """List the latest calls, or search them."""
+    from antiphon.records.search import Search
+
+    try:
+        search = Search.model_validate(
+            {"q": q, "day": day, "number": number, "direction": direction, "outcome": outcome}
+        )
+    except ValidationError as error:
+        raise AntiphonError("Bad {loc[0]}: {msg}".format(**error.errors()[0])) from None
     with open_records() as records:
-        for call in records.recent(limit):
-            typer.echo(heading(call))
+        for call in records.recent(limit, search=search):
+            parts = heading(call), call["ended_as"], call["number"], call.get("excerpt")
+            typer.echo(as_text("  ".join(filter(None, parts))))
 
 
 @app.command()

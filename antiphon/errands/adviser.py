@@ -170,7 +170,7 @@ class Adviser:
 
     async def report(
         self, errand: Errand, transcript: list[tuple[str, str]]
-    ) -> tuple[bool, str, dict[str, str | None]]:
+    ) -> tuple[bool | None, str, dict[str, str | None]]:
         """Whether the goal was met, a summary, and the fields. One growing prompt keeps the model's cache."""
         said = "\n".join(
             f"{'Caller' if who == 'agent' else 'Other side'}: {text}" for who, text in transcript
@@ -189,9 +189,10 @@ class Adviser:
         )
         fields: dict[str, str | None] = dict.fromkeys(errand.fields)
         if not summary:
-            return False, "", fields
+            return None, "", fields
         if not self._small:
-            met = split_words(await ask(MET, '"Yes" | "No"'))[:1] == ["yes"]
+            verdict = split_words(await ask(MET, '"Yes" | "No"'))
+            met = verdict[0] == "yes" if verdict else None
         for name, description in errand.fields.items():
             question = f"Give only this value, or unknown if it was not said: {description or name}"
             value = (await ask(question, r"[^\n]+")).strip('". ')
@@ -199,16 +200,17 @@ class Adviser:
                 fields[name] = value if not self._small or grounded(value, said) else None
         if self._small:  # last, as its prompt displaces the transcript from the cache
             last = closing_turn(transcript, self._lexicon)
-            if not (met := await self._confirms(last, errand.goal)):
+            if (met := await self._confirms(last, errand.goal)) is False:
                 summary = "They did not confirm it." + f' They last said: "{last}"' * bool(last)
         return met, summary, fields
 
-    async def _confirms(self, last: str, goal: str) -> bool:
+    async def _confirms(self, last: str, goal: str) -> bool | None:
         """Shown a whole transcript, a small model finds success in every call, refusals included."""
         if not last or last.endswith("?"):
             return False
         grammar = 'root ::= "done" | "refused" | "unfinished"'
-        return await self._ask(VERDICT, *VERDICT_EXAMPLES, _ending(goal, last), grammar=grammar) == "done"
+        verdict = await self._ask(VERDICT, *VERDICT_EXAMPLES, _ending(goal, last), grammar=grammar)
+        return verdict == "done" if verdict else None
 
     async def _ask(self, system: str, *turns: str, grammar: str, deadline: float = DEADLINE) -> str:
         """The model's reply to alternating turns; empty if it fails."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from antiphon.errands.brief import ErrandBrief
 from antiphon.errands.caller_talk import CallersAnswer, CallerTalker, Quoted, invents_a_number
+from antiphon.errands.errand import Steered
 from antiphon.errands.navigator import TICK, Navigator
 from antiphon.errands.owner import Owner, OwnersAnswer, code_in_steering
 from antiphon.events import Notice, ReplyRequested
@@ -80,6 +81,7 @@ class ErrandPolicy(Policy):
             if self._owner.awaits_code:
                 self._owner.close("answered", OwnersAnswer(code, is_code=True))
         self._brief.add_note(text := self._call.secrets.mask(text))
+        self._call.publish(Steered(self._call.clock(), text))
         self.history.add_status(f"{self._brief.owner} now tells you: {text}")
         if self.navigator.answerer == "person" and self.navigator.floor_is_free:
             self._call.publish(ReplyRequested(self._call.clock()))

@@ -29,6 +29,11 @@ class KeysSent(Event):
 
 
 @dataclass(frozen=True)
+class Steered(Event):
+    text: str
+
+
+@dataclass(frozen=True)
 class OwnerAsked(Event):
     question_id: str
     text: str
@@ -47,7 +52,7 @@ class Report:
     outcome: LineOutcome
     reason: str
     sip_code: int | None = None
-    goal_met: bool = False
+    goal_met: bool | None = False  # None: the model that judges it failed
     summary: str = ""
     fields: Mapping[str, Any] = field(default_factory=dict)
     transcript: tuple[tuple[str, str], ...] = ()  # ("them" or "agent", the words, with secrets masked)

@@ -117,7 +117,8 @@ class ErrandCall:
         if outcome == "completed" and dialogue and dialogue.navigator.answerer == "voicemail":
             outcome, summary = ENDINGS["message_cut"]
         transcript = [("agent" if who == "agent" else "them", text) for who, text in call.info.transcript]
-        met, fields = False, dict.fromkeys(self._errand.fields)
+        met: bool | None = None if reason == "error" else False
+        fields = dict.fromkeys(self._errand.fields)
         if dialogue and dialogue.reached_a_person and outcome != "voicemail":
             met, written, fields = await self._brief.adviser.report(self._errand, transcript)
             summary = f"{written} {summary}".strip() or "A person answered, but no summary could be written."

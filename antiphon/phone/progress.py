@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from antiphon import events
-from antiphon.errands.errand import AnswererJudged, KeysSent, OwnerAsked, QuestionClosed
+from antiphon.errands.errand import AnswererJudged, KeysSent, OwnerAsked, QuestionClosed, Steered
 from antiphon.transport.line import LineState
 
 Update = dict[str, Any]
@@ -59,6 +59,8 @@ class Progress:
                 self._caption(item_id, "agent", heard)
             case KeysSent(_, keys):
                 self._send({"type": "keys", "keys": keys})
+            case Steered(_, text):
+                self._send({"type": "steered", "text": text})
             case AnswererJudged(_, answerer):
                 self._music = answerer == "hold"
                 self._send({"type": "answerer", "answerer": answerer})

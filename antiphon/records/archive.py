@@ -13,14 +13,17 @@ from antiphon.audio.wav import wav_header
 from antiphon.errors import AntiphonError
 from antiphon.records import placed
 from antiphon.records.database import in_utc
+from antiphon.records.index import events_of, forget_deleted_words, index, texts
 from antiphon.records.recorder import CHUNK
 from antiphon.records.schema import audio, call_events, calls, holds, placed_calls
+from antiphon.records.search import Search
 
 LEASE = timedelta(seconds=10)  # a process that has been silent for this long is taken for dead
 EXPIRED_AT_ONCE = 50
 CHUNK_BYTES = CHUNK * 4
 IN_DOUBT = "The server stopped while this ran, so its outcome is in doubt."
 
+_NEWEST_FIRST = calls.c.started.desc(), calls.c.id.desc()
 _ENDINGS = sql.select(call_events.c.data).where(
     call_events.c.call_id == calls.c.id, call_events.c.kind == "ended"
 )
@@ -32,7 +35,7 @@ _SUMMARIES = (
         sql.exists().where(audio.c.call_id == calls.c.id).label("has_audio"),
     )
     .outerjoin(holds, holds.c.call_id == calls.c.id)
-    .order_by(calls.c.started.desc(), calls.c.id.desc())
+    .order_by(*_NEWEST_FIRST)
 )
 
 
@@ -49,17 +52,41 @@ class Archive:
     def __init__(self, engine: sql.Engine, agent: str | None = None) -> None:
         """With an `agent`, there are only its own calls."""
         self.engine, self.agent = engine, agent
-        self._summaries = _SUMMARIES.where(calls.c.agent == agent) if agent else _SUMMARIES
+        self._ours = calls.c.agent == agent if agent else sql.true()
+        self._summaries = _SUMMARIES.where(self._ours)
 
-    def recent(self, limit: int, before: str | None = None) -> list[dict[str, Any]]:
+    def recent(
+        self, limit: int, before: str | None = None, search: Search | None = None
+    ) -> list[dict[str, Any]]:
         """The newest calls, or those that come after the call `before` in that order."""
-        query = self._summaries.limit(limit)
+        search = search or Search()
+        page = sql.select(calls.c.id).where(self._ours, *search.conditions(self.engine.name))
         with self.engine.connect() as database:
             if before:
                 if not (last := self._find(database, before)):
                     raise NotFound(before)
-                query = query.where(sql.tuple_(calls.c.started, calls.c.id) < (last.started, last.id))
-            return [self._describe(database, row) for row in database.execute(query).all()]
+                page = page.where(sql.tuple_(calls.c.started, calls.c.id) < (last.started, last.id))
+            ids = database.scalars(page.order_by(*_NEWEST_FIRST).limit(limit)).all()
+            rows = (self._find(database, call_id) for call_id in ids)
+            found = [self._describe(database, row) for row in rows if row]
+            for call in found if search.q else ():
+                call["excerpt"] = search.excerpt(
+                    [*texts(events_of(database, call["id"])), call.get("goal", "")]
+                )
+            return found
+
+    def overview(self, search: Search) -> dict[str, Any]:
+        with self.engine.connect() as database:
+            return search.overview(database, self._ours)
+
+    def catch_up(self, database: sql.Connection, most: int) -> None:
+        """Indexes the calls that were cut, or that an earlier version kept, whichever agent's they are."""
+        waiting = calls.select().where(calls.c.ended_as.is_(None)).order_by(*_NEWEST_FIRST).limit(most)
+        for row in database.execute(
+            waiting.add_columns(holds).outerjoin(holds, holds.c.call_id == calls.c.id)
+        ).all():
+            if not self._is_held(row):
+                index(database, row.id)
 
     def read(self, call_id: str) -> dict[str, Any]:
         """A call with its events. `last` is the latest call."""
@@ -71,8 +98,7 @@ class Archive:
                 else placed.describe(database, call_id, self.agent)
             ):
                 raise NotFound(call_id)
-            rows = call_events.select().where(call_events.c.call_id == call["id"]).order_by(call_events.c.id)
-            events = [{"kind": row.kind, "data": row.data} for row in database.execute(rows)]
+            events = events_of(database, call["id"])
         return call | {"events": events + (_cut_tasks(events) if row and not self._is_held(row) else [])}
 
     def recording(self, call_id: str) -> tuple[int, Iterator[bytes]]:
@@ -116,6 +142,7 @@ class Archive:
             if not (row or was_placed):
                 raise NotFound(call_id)
             erase(database, [call_id])
+            forget_deleted_words(database)
         return call_id
 
     def adopt(self, agent: str, former: str | None) -> int:
@@ -134,6 +161,7 @@ class Archive:
         old = database.execute(self._summaries.where(calls.c.started < before).limit(EXPIRED_AT_ONCE))
         if ids := [row.id for row in old if not self._is_held(row)]:
             erase(database, ids)
+            forget_deleted_words(database)
 
     def _is_held(self, row: sql.Row[Any]) -> bool:
         if not row.seen or in_utc(row.seen) < datetime.now(UTC) - LEASE:
@@ -152,6 +180,7 @@ class Archive:
             "end_reason": row.ending and row.ending["reason"],
             "seconds": row.ending and round(row.ending["at"], 1),
             "has_audio": row.has_audio,
+            **{name: getattr(row, name) for name in ("direction", "number", "ended_as", "cost")},
             **(placed.describe(database, row.id, self.agent) or {}),
         }
 

@@ -10,7 +10,7 @@ from antiphon.language.cards import Cards, Passage
 
 REMEMBERED = 100  # rows
 SPEAKERS = {"caller": "caller", "typed": "caller", "agent": "agent"}
-WORDS = ("text", "heard", "unheard", "message", "content", "context", "arguments")
+WORDS = ("text", "heard", "unheard", "message", "content", "context", "arguments", "keys")
 
 
 @dataclass(eq=False)
@@ -63,7 +63,7 @@ class MaskedRows:
                 self._latest_words = ""
             self._voice_began, self._turn_ended = None, data["at"]
         read = {name: self._read(SPEAKERS.get(kind, kind), data[name]) for name in WORDS if name in data}
-        return Row(kind, data | read, sound)
+        return Row(kind, data | read | ({"began": sound[0]} if sound else {}), sound)
 
     def _read(self, speaker: str, value: Any, name: str = "") -> Any:
         cards = self._cards.get(self._language()) or self._cards.setdefault(

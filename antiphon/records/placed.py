@@ -15,7 +15,8 @@ from antiphon.errands.errand import Report
 from antiphon.errors import AntiphonError
 from antiphon.events import new_id
 from antiphon.language.cards import Cards
-from antiphon.records.schema import placed_calls
+from antiphon.records.index import index
+from antiphon.records.schema import calls, placed_calls
 from antiphon.settings import Settings
 
 LEASE = 20.0  # seconds without a sign of life after which a call's worker is taken for dead
@@ -83,12 +84,12 @@ def is_late(row: sql.Row[Any], settings: Settings) -> bool:
 
 def ending(row: sql.Row[Any], report: Report) -> Description:
     """A call with its whole result, whatever is kept of it."""
-    return _description(row) | {"status": "ended"} | _result(report)
+    return _description(row) | {"status": "ended"} | _result(report, row.request["fields"])
 
 
-def _result(report: Report) -> Description:
+def _result(report: Report, wanted: Collection[str]) -> Description:
     transcript = [{"speaker": speaker, "text": text} for speaker, text in report.transcript]
-    return asdict(report) | {"transcript": transcript}
+    return asdict(report) | {"transcript": transcript, "fields": dict.fromkeys(wanted) | dict(report.fields)}
 
 
 def _description(row: sql.Row[Any]) -> Description:
@@ -206,8 +207,24 @@ class PlacedCalls:
         if self._settings.keep == "timings":
             request |= {"goal": "", "fields": {}}
             report = Report(report.outcome, report.reason, report.sip_code, report.goal_met)
-        this = sql.and_(column.id == row.id, *only_if)
-        return bool(self._change(this, "ended", request=request, result=_result(report)))
+        ended = {
+            "status": "ended",
+            "touched": time(),
+            "request": request,
+            "result": _result(report, request["fields"]),
+        }
+        with self._engine.begin() as database:
+            if not database.execute(
+                placed_calls.update().where(column.id == row.id, *only_if).values(ended)
+            ).rowcount:
+                return False
+            if not database.execute(calls.select().filter_by(id=row.id)).first():  # it was never dialled
+                started = datetime.fromtimestamp(min(row.due, time()), UTC)
+                database.execute(
+                    calls.insert().values(id=row.id, started=started, transport="none", agent=row.agent)
+                )
+            index(database, row.id)
+        return True
 
     def cancel(self, call_id: str) -> list[sql.Row[Any]]:
         return self._give_up(IS_WAITING & self._ours & (column.id == call_id), CANCELLED)

@@ -10,6 +10,23 @@ calls = sql.Table(
     sql.Column("started", sql.DateTime(timezone=True), nullable=False, index=True),
     sql.Column("transport", sql.String, nullable=False),
     sql.Column("agent", sql.String),
+    # The rest is for finding calls, and index.py works it out from the other tables.
+    sql.Column("direction", sql.String),
+    sql.Column("number", sql.String),
+    sql.Column("ended_as", sql.String, index=True),  # null until the call has been indexed
+    sql.Column("interruptions", sql.Integer),
+    sql.Column("failed_tools", sql.Integer),
+    sql.Column("cost", sql.Double),
+    sql.Column("gaps", sql.JSON),
+    sql.Column("words_id", sql.Integer, index=True),
+)
+# Each database keeps a full-text index of it, named call_search.
+call_words = sql.Table(
+    "call_words",
+    metadata,
+    sql.Column("id", sql.Integer, primary_key=True),
+    sql.Column("call_id", sql.ForeignKey("calls.id", ondelete="CASCADE"), nullable=False, index=True),
+    sql.Column("words", sql.String, nullable=False),
 )
 call_events = sql.Table(
     "events",

@@ -15,9 +15,12 @@ import sqlalchemy as sql
 from sqlalchemy.exc import SQLAlchemyError
 
 from antiphon import events
+from antiphon.errands.errand import AnswererJudged, KeysSent, Steered
 from antiphon.pipeline.call import Call
+from antiphon.reasoning.call_work import KEYPADS
 from antiphon.records.archive import Archive, NotFound, erase
 from antiphon.records.database import engine_for, open_database
+from antiphon.records.index import index
 from antiphon.records.masking import MaskedRows, Row
 from antiphon.records.recorder import Recorder
 from antiphon.records.schema import audio, call_events, calls, holds
@@ -35,6 +38,9 @@ KINDS: dict[type[events.Event], str] = {
     events.TaskChanged: "task",
     events.Notice: "notice",
     events.Overheard: "overheard",
+    AnswererJudged: "answerer",
+    KeysSent: "keys",
+    Steered: "steered",
     events.CallEnded: "ended",
     events.CallSummed: "summed",
 }
@@ -49,7 +55,9 @@ WORDLESS_FIELDS = {
     "kind",
     "idempotency_key",
     "usage",
+    "answerer",
 }
+INDEXED_AT_START, INDEXED_AT_A_BEAT = 1000, 100
 LONGEST_WAIT = 1.0  # for a slow database, before a write goes ahead unrecorded
 
 
@@ -65,6 +73,8 @@ class Records(Archive):
 
     def __enter__(self) -> Self:
         open_database(self.engine)
+        with suppress(SQLAlchemyError), self.engine.begin() as database:  # the writer tries again
+            self.catch_up(database, INDEXED_AT_START)
         self.writer = Writer(self.engine, self._upkeep)
         return self
 
@@ -80,7 +90,7 @@ class Records(Archive):
         def begin(database: sql.Connection) -> None:
             erase(database, [call.id])  # a placed call keeps its id when it is tried again
             row = {"id": call.id, "started": started, "transport": call.transport, "agent": self.agent}
-            database.execute(calls.insert(), row)
+            database.execute(calls.insert(), row | self._parties(call))
             hold = {"host": socket.gethostname(), "pid": os.getpid(), "url": self.worker_url}
             database.execute(holds.insert().values(call_id=call.id, seen=datetime.now(UTC), **hold))
 
@@ -102,6 +112,8 @@ class Records(Archive):
                 row.id = database.scalar(new.returning(call_events.c.id))
             if row.kind == "ended":
                 database.execute(holds.delete().filter_by(call_id=call.id))
+            if row.kind in ("ended", "summed"):
+                index(database, call.id)
 
         self.writer.add(begin)
         call.subscribe(read)
@@ -122,6 +134,15 @@ class Records(Archive):
             await asyncio.wait_for(
                 asyncio.wrap_future(self.writer.mark()), LONGEST_WAIT * (not self.writer.failing)
             )
+
+    def _parties(self, call: Call) -> dict[str, str | None]:
+        """Off the telephone, the parameters are whatever the client chose."""
+        given = call.info.parameters if call.transport in KEYPADS else {}
+        caller = "".join(filter(str.isprintable, given.get("from", ""))) if self.keep != "timings" else None
+        return {
+            "direction": "outbound" if "to" in given else "inbound",
+            "number": given.get("to") or caller or None,
+        }
 
     def _data(self, event: events.Event) -> dict[str, Any]:
         data = dataclasses.asdict(event)
@@ -150,5 +171,6 @@ class Records(Archive):
         now = datetime.now(UTC)
         if held := list(self.live):
             database.execute(holds.update().where(holds.c.call_id.in_(held)).values(seen=now))
+        self.catch_up(database, INDEXED_AT_A_BEAT)
         if self._retention:
             self.expire(database, now - self._retention)

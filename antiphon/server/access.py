@@ -26,12 +26,12 @@ WIDGET_SECRET, USER = "/v1/widget/secret", "antiphon.user"
 KEY_SUBPROTOCOL = "openai-insecure-api-key."  # a browser cannot set headers on a WebSocket
 
 
-def refusal(status: int, message: str) -> JSONResponse:
+def refusal(status: int, message: str, **details: object) -> JSONResponse:
     kind = "server_error" if status >= 500 else "invalid_request_error"
     headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
     # An error may quote the request, and JSON can hold half of a character that UTF-8 cannot.
     message = message.encode(errors="replace").decode()
-    return JSONResponse({"error": {"type": kind, "message": message}}, status, headers)
+    return JSONResponse({"error": {"type": kind, "message": message, **details}}, status, headers)
 
 
 def own_path(scope: Scope) -> str:

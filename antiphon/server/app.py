@@ -23,7 +23,7 @@ from antiphon.pipeline.switchboard import Unavailable
 from antiphon.server.access import Access, HostChecks, Prefixed, refusal
 from antiphon.server.forwarding import Forwarding
 from antiphon.server.phone_routes import phone_routes
-from antiphon.server.realtime.client_events import describe
+from antiphon.server.realtime.client_events import describe, in_plain_words
 from antiphon.server.realtime.client_secrets import secret_routes
 from antiphon.server.realtime.routes import realtime_routes
 from antiphon.server.record_routes import record_routes
@@ -108,7 +108,8 @@ async def _refuse(_: HTTPConnection, error: Exception) -> Response:
         case HTTPException():
             return refusal(error.status_code, error.detail)
         case ValidationError():
-            return refusal(400, describe(error)[2])
+            field, message = describe(error)[1:]
+            return refusal(400, message, param=field, reason=in_plain_words(error))
         case RequestValidationError():
             problem = error.errors()[0]
             return refusal(400, f"{problem['loc'][-1]}: {problem['msg']}")

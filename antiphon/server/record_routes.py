@@ -5,35 +5,50 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, HTTPException, Query
+from pydantic import Field
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
 from antiphon.records.archive import Archive, NotFound, StillLive
+from antiphon.records.search import Search
+from antiphon.records.transcript import as_heard
 
 T = TypeVar("T")
 
 PRIVATE = {"Cache-Control": "no-store"}
 
 
+class Page(Search):
+    limit: int = Field(50, ge=1, le=200)
+    before: str = ""
+
+
 def record_routes(archive: Archive) -> APIRouter:
-    router = APIRouter(prefix="/v1/calls")
+    router = APIRouter(prefix="/v1")
 
-    @router.get("")
-    async def list_calls(limit: Annotated[int, Query(ge=1, le=200)] = 50, before: str = "") -> Response:
-        calls = await _ask(archive.recent, limit + 1, before)
-        return _json({"data": calls[:limit], "has_more": len(calls) > limit})
+    @router.get("/overview")
+    async def overview(search: Annotated[Search, Query()]) -> Response:
+        return _json(await _ask(archive.overview, search))
 
-    @router.get("/{call_id}")
-    async def read_call(call_id: str) -> Response:
-        return _json(await _ask(archive.read, call_id))
+    @router.get("/calls")
+    async def list_calls(page: Annotated[Page, Query()]) -> Response:
+        calls = await _ask(archive.recent, page.limit + 1, page.before, page)
+        return _json({"data": calls[: page.limit], "has_more": len(calls) > page.limit})
 
-    @router.get("/{call_id}/audio")
+    @router.get("/calls/{call_id}")
+    async def read_call(call_id: str, heard: bool = False) -> Response:
+        call = await _ask(archive.read, call_id)
+        if heard:
+            call["events"] = [{"kind": kind, "data": data} for kind, data in as_heard(call["events"])]
+        return _json(call)
+
+    @router.get("/calls/{call_id}/audio")
     async def read_audio(call_id: str) -> Response:
         size, pieces = await _ask(archive.recording, call_id)
         return StreamingResponse(pieces, 200, PRIVATE | {"Content-Length": str(size)}, "audio/wav")
 
-    @router.delete("/{call_id}")
+    @router.delete("/calls/{call_id}")
     async def delete_call(call_id: str) -> Response:
         return _json({"id": await _ask(archive.delete, call_id), "deleted": True})
 

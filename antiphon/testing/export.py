@@ -5,9 +5,8 @@ from typing import Any
 
 import tomli_w
 
-from antiphon.errors import AntiphonError
+from antiphon.errors import AntiphonError, as_text
 from antiphon.records.transcript import as_heard
-from antiphon.testing.reports import as_text
 
 HEADING = """# Each turn checks the tool calls that were made, and notes what the agent said.
 # Change them to what should have happened. The tools under `results` and `errors` are not run.

@@ -4,12 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
+from antiphon.errors import as_text
 from antiphon.testing.runner import Outcome
-
-
-def as_text(text: str) -> str:
-    """Without what a terminal would obey, or XML cannot hold."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def headline(outcome: Outcome) -> str:

@@ -4,7 +4,9 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import numpy as np
+from app_server import app_server
 from fakes import Model, fake_models, sound_of
+from line_support import until
 
 from antiphon import Agent
 from antiphon.audio.samples import FRAME, FRAME_SECONDS, silence
@@ -112,3 +114,15 @@ async def worker(folder, models=None, agent=None, **settings):
 def ask_owner(call, text="What is the code?"):
     """As the agent would, without the seconds of talk that lead up to it."""
     return call.errand._owner.ask(text, secret=True)
+
+
+def phone_server(**settings):
+    return app_server(errand_models(), **{"allowed_destinations": "+1555*"} | settings)
+
+
+async def picked_up(server):
+    """The one live call, once it has been answered."""
+    [call_id] = await until(lambda: list(server.live_calls()), 60)
+    live = server.dialler.control_of(call_id)
+    live.line.pick_up()
+    return live

@@ -26,6 +26,8 @@ from support import environment, need
 from antiphon import Agent
 from antiphon.audio.samples import RATE
 from antiphon.pipeline.switchboard import Switchboard
+from antiphon.records.index import index
+from antiphon.records.schema import call_events, calls
 from antiphon.records.store import Records
 from antiphon.settings import Settings
 
@@ -191,3 +193,20 @@ def channels(records):
 
 def sounds(channel, since, until):
     return bool(channel[round(since * RATE) : round(until * RATE)].any())
+
+
+def keep_call(records, call_id, started, *events, transport="webrtc", number=None):
+    """Stores a past call. An event is the caller's words, or a kind and its data."""
+    events = [("caller", {"item_id": "i", "text": e}) if isinstance(e, str) else e for e in events]
+    events += [("ended", {"reason": "caller_left"})] * ("ended" not in dict(events))
+    with records.engine.begin() as database:
+        database.execute(
+            calls.insert().values(id=call_id, started=started, transport=transport, number=number)
+        )
+        for at, (kind, data) in enumerate(events):
+            database.execute(call_events.insert().values(call_id=call_id, kind=kind, data={"at": at} | data))
+        index(database, call_id)
+
+
+def gap(ms):
+    return "trace", {"turn": 1, "gap_ms": ms, "spans": [], "overlaps": []}

@@ -1,4 +1,4 @@
-"""The routes, the webhook, the command and the page, against the real server and a fake carrier."""
+"""The routes, the webhook and the command, against the real server and a fake carrier."""
 
 import asyncio
 import json
@@ -9,11 +9,10 @@ from contextlib import asynccontextmanager
 
 import pytest
 from app_server import KEY, app_server
-from fake_carrier import BUSY, NUMBER, THEY_HUNG_UP, ask_owner, errand_models
+from fake_carrier import BUSY, NUMBER, ask_owner, errand_models, phone_server, picked_up
 from line_support import until
 from openai import OpenAI
-from playwright.async_api import async_playwright, expect
-from support import environment, need
+from support import environment
 
 from antiphon.cli.placed_call import _own_settings
 from antiphon.errors import AntiphonError
@@ -22,19 +21,6 @@ from antiphon.settings import Settings
 
 ORDER = {"to": "(555) 123-4567", "goal": "Move my appointment"}
 SECRET = "whsec_YSBzZWNyZXQgZm9yIHRoZSB0ZXN0cw=="
-CHROMIUM = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-
-
-def phone_server(**settings):
-    return app_server(errand_models(), **{"allowed_destinations": "+1555*"} | settings)
-
-
-async def picked_up(server):
-    """The one live call, once it has been answered."""
-    [call_id] = await until(lambda: list(server.live_calls()), 60)
-    live = server.dialler.control_of(call_id)
-    live.line.pick_up()
-    return live
 
 
 @asynccontextmanager
@@ -184,36 +170,3 @@ async def test_the_command_wants_the_servers_port_only_for_twilio():
     assert _own_settings(settings, NUMBER, beside_a_server=False).port == 8123
     with pytest.raises(AntiphonError, match="Twilio leads to the running server"):
         _own_settings(settings, NUMBER, beside_a_server=True)
-
-
-async def test_the_page_places_and_watches_a_call(carrier):
-    async with phone_server() as server, async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=need("chromium"), args=CHROMIUM)
-        page = await browser.new_page()
-        errors = []
-        page.on("pageerror", errors.append)
-        expect.set_options(timeout=30_000)
-        await page.goto(f"{server.url}/page/phone.html")
-        await page.get_by_label("Goal").fill(ORDER["goal"])
-        for number in "911", ORDER["to"]:
-            await page.get_by_label("Number or sip").fill(number)
-            await page.get_by_role("button", name="Call").click()
-            await expect(
-                page.get_by_text("emergency" if number == "911" else "ringing").first
-            ).to_be_visible()
-        live = await picked_up(server)
-        live.line.say("Hello?")
-        await expect(page.locator("#captions .agent")).to_contain_text("AI")
-        await page.locator("#steer input").press_sequentially("Keep this priv")
-        code = ask_owner(live, "What is the <b>code</b>?")
-        await expect(page.locator("#question")).to_be_visible()
-        await page.keyboard.type("ate")
-        await expect(page.locator("#steer input")).to_have_value("Keep this private")
-        await page.reload()
-        await page.get_by_label("What is the <b>code</b>?").fill("482913")
-        await page.get_by_role("button", name="Answer").click()
-        assert (await asyncio.wait_for(code, 30)).text == "482913"
-        live.line.finish(THEY_HUNG_UP)
-        await expect(page.locator("#result")).to_contain_text("moved to Friday")
-        await expect(page.locator("#captions .caller")).to_have_text("ThemHello?")
-        assert not errors

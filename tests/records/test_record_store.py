@@ -181,8 +181,8 @@ def test_the_first_format_opens_whole(tmp_path):
 
 def assert_as_declared(records):
     with records.engine.connect() as tables:
-        declared = schema.metadata
-        assert compare_metadata(MigrationContext.configure(tables), declared) == []
+        but_full_text = {"include_name": lambda name, *_: "call_search" not in str(name)}
+        assert compare_metadata(MigrationContext.configure(tables, opts=but_full_text), schema.metadata) == []
 
 
 OPEN_ON_CUE = """

@@ -17,6 +17,7 @@ from antiphon.cli.options import configure
 from antiphon.errors import AntiphonError
 from antiphon.records.archive import NotFound
 from antiphon.records.placed import Order, PlacedCalls
+from antiphon.records.search import Search
 from antiphon.settings import Settings
 
 ORDER = Order(to="+15551234567", goal="Move my appointment")
@@ -59,7 +60,10 @@ def test_format_0003_opens_whole_and_can_be_adopted(database):
         calls = PlacedCalls(records.engine, Settings(agent_name="clinic"))
         [waiting] = calls.due(None)
         assert not records.recent(9) and records.adopt("clinic", None) == 3
-        record = records.read("last")
+        [found] = records.recent(9, search=Search(q="tuesday", direction="inbound"))
+        [placed] = records.recent(9, search=Search(q="open nine", number="555 123 0001"))
+        assert (placed["direction"], placed["ended_as"]) == ("outbound", "completed")
+        record = records.read(found["id"])
         assert [(e["kind"], e["data"]) for e in record["events"]] == [
             (kind, data if url else json.loads(data)) for kind, data in rows
         ]

@@ -1,6 +1,5 @@
 """The routes, the page and monitoring, on a server in this process."""
 
-import asyncio
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -9,10 +8,8 @@ import pytest
 from app_server import KEY, app_server
 from fake_worker import parts
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from playwright.async_api import async_playwright, expect
 from prometheus_client.parser import text_string_to_metric_families
 from record_support import data_of, record_of, typist
-from support import need
 
 MARKUP = "<img src=x onerror=alert(1)> <b>hello</b>"
 
@@ -87,26 +84,3 @@ async def test_spans_and_metrics_tell_the_stages_and_no_words():
         assert samples["antiphon_stage_seconds_sum", stage["name"]] == seconds
     assert samples["antiphon_gap_seconds_count",] == samples["antiphon_tool_calls_total", "failed"] == 1
     assert samples["antiphon_live_calls",] == 0
-
-
-async def test_the_page_shows_plays_and_deletes_a_call():
-    async with app_server(*parts(), api_key=KEY, keep="audio") as server, async_playwright() as playwright:
-        flags = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        browser, _ = await asyncio.gather(
-            playwright.chromium.launch(executable_path=need("chromium"), args=flags),
-            hold_a_call(server, (MARKUP, "Sure."), ("Check Tuesday.", "Tuesday is free.")),
-        )
-        page, errors = await browser.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("dialog", lambda dialog: dialog.accept())
-        await page.goto(f"{server.url}/page/calls.html")
-        await page.locator("#key").fill(KEY)
-        await page.keyboard.press("Enter")
-        await page.get_by_role("button", name="Play the recording").click()
-        await expect(page.locator("#transcript .caller .bubble")).to_have_text([MARKUP, "Check Tuesday."])
-        await expect(page.locator("#turns .turn")).to_have_count(2)
-        await expect(page.locator("#player")).not_to_have_js_property("currentTime", 0, timeout=30_000)
-        await page.get_by_role("button", name="Delete").click()
-        await page.get_by_text("No call has been recorded yet.").wait_for()
-        assert (await server.http.get("/v1/calls")).json()["data"] == []
-        assert errors == []

@@ -63,6 +63,7 @@ class Relay:
         self._owed_since: float | None = None  # the model owes us its handshake, or a reply
         self._idle_since = call.clock()
         self._held_the_line = self._checked_in = False
+        self._present_at = 0.0
         self._busy = conversation.work.busy
         self._stages: list[tuple[str, float]] = []
         self._holder = "nobody"
@@ -134,6 +135,8 @@ class Relay:
                     self._uplink.put(up.Instruct(self._instructions()))
             case events.AgendaChanged(busy=busy):
                 self._busy = busy
+            case events.Present(at):
+                self._present_at, self._checked_in = at, False
             case events.Notice():
                 self._policy.notice(event)
             case events.PlaybackFinished(_, number):
@@ -266,7 +269,7 @@ class Relay:
             limit = self._settings.hang_up_after if self._checked_in else self._settings.check_in_after
             if self._busy:
                 self._idle_since = now
-            elif limit and quiet > limit:
+            elif limit and min(quiet, now - self._present_at) > limit:
                 line, self._checked_in = "goodbye" if self._checked_in else "check_in", True
                 player.say(Script(lines[line], hangs_up=line == "goodbye"))
 

@@ -25,6 +25,7 @@ from antiphon.events import (
     Partial,
     PlaybackFinished,
     PlaybackStarted,
+    Present,
     ReplyRequested,
     Scored,
     SoundStarted,
@@ -80,6 +81,7 @@ class Floor:
         self._agenda = AgendaChanged(0, owed=False, busy=False)
         self._pending = TurnsPending(0)
         self._requested = self._checked_in = False
+        self._present_at = -math.inf
 
     def handle(self, event: Event, now: float) -> list[Action]:
         state = self.state
@@ -152,6 +154,8 @@ class Floor:
             case _, Typed() if not self.rules.plain:
                 self._checked_in = False
                 return self._cut(now)
+            case _, Present(at):
+                self._present_at, self._checked_in = at, False
             case _, TurnsPending():
                 self._pending = event
             case _, ReplyDue():
@@ -195,7 +199,8 @@ class Floor:
     def deadline(self) -> float:
         match self.state:
             case Idle(since):
-                return since + self._idle_plan()[0]
+                wait, reason = self._idle_plan()
+                return wait + (max(since, self._present_at) if reason in ("check_in", "goodbye") else since)
             case Listening(speech):
                 return speech.started + LONGEST_TURN
             case Waiting(since=since, heard_at=None) as state:

@@ -1,61 +1,31 @@
-// Requests to the server, with the key or token that it asks for. That is kept for this tab only.
-import { element } from "./dom.js";
+// Requests to the server, with the key or token that it asks for.
 
-const STORED = "antiphon.credential";
-let asking = null;
-
-// A fragment is never sent to a server. It is taken out of the address, so that it is not passed on.
-function takeToken() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (!token) return;
-  sessionStorage.setItem(STORED, token);
-  history.replaceState(null, "", location.pathname + location.search);
-}
-takeToken();
-addEventListener("hashchange", takeToken);
+/** Where the credential comes from. `renew` is told why the last was refused, and resolves to whether there is a new one. */
+export const access = { credential: () => null, renew: async () => false };
 
 /** The address of one of the server's paths, under whatever prefix it is served. */
 export const served = (path) => new URL(`..${path}`, import.meta.url).href;
 
-export const credential = () => sessionStorage.getItem(STORED);
+export const UNREACHABLE = "The server cannot be reached.";
 
-/** Like fetch, but it asks for the key when the server wants one, and throws the server's message if refused. */
-export async function api(path, { json, ...options } = {}) {
+/** Like fetch, but it throws an error whose message is meant for the user. A `quiet` request asks for no key. */
+export async function api(path, { json, quiet, timeout, ...options } = {}) {
   for (;;) {
-    const [headers, sent] = [new Headers(options.headers), credential()];
+    const [headers, sent] = [new Headers(options.headers), access.credential()];
     if (sent) headers.set("Authorization", `Bearer ${sent}`);
     if (json) headers.set("Content-Type", "application/json");
-    const response = await fetch(served(path), { body: json && JSON.stringify(json), ...options, headers });
+    const signal = timeout ? AbortSignal.timeout(timeout) : options.signal;
+    const response = await fetch(served(path), { body: json && JSON.stringify(json), ...options, headers, signal }).catch((cause) => {
+      throw new Error(UNREACHABLE, { cause });
+    });
     if (response.ok) return response;
-    const body = await response.json().catch(() => null);
-    const message = body?.error?.message ?? `The server answered ${response.status}.`;
+    const { message = `The server answered ${response.status}.`, ...details } = (await response.json().catch(() => null))?.error ?? {};
     const needsKey = response.status === 401 || (response.status === 403 && sent?.startsWith("ek_"));
-    if (needsKey && (sent !== credential() || (await (asking ??= askForKey(sent && message))))) continue;
-    throw Object.assign(new Error(message), { status: response.status });
+    if (needsKey && !quiet && (sent !== access.credential() || (await access.renew(sent && message)))) continue;
+    throw Object.assign(new Error(response.status === 401 && !sent ? "This server needs its key." : message), details, { status: response.status });
   }
 }
 
-/** Resolves to whether a key was given. */
-function askForKey(problem) {
-  const input = Object.assign(element("input", ""), { id: "key", type: "password", required: true });
-  input.pattern = "\\s*[!-~]+\\s*";
-  const form = element(
-    "form",
-    "",
-    element("label", "", "This server needs its key", input),
-    element("p", "notice", problem || ""),
-    element("button", "primary", "Continue"),
-  );
-  form.method = "dialog";
-  form.onsubmit = () => sessionStorage.setItem(STORED, input.value.trim());
-  form.lastChild.value = "given";
-  const dialog = document.body.appendChild(element("dialog", "sign-in", form));
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      asking = null;
-      resolve(dialog.returnValue === "given");
-    };
-  });
-}
+export const read = async (path, options) => (await api(path, options)).json();
+export const callPath = (id) => `/v1/calls/${encodeURIComponent(id)}`;
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

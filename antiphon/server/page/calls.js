@@ -1,111 +1,130 @@
-// Past calls. The one that is open is named in the address, so it can be linked to.
-import { api } from "./api.js";
-import { byId, element } from "./dom.js";
-import { addWaterfall, clearWaterfalls } from "./waterfall.js";
+// Past calls. The search and the open call are in the address, so that Back, reload and a shared link work.
+import "./sign-in.js";
+import "./unfinished.js";
+import { api, callPath, read } from "./api.js";
+import { address, byId, element, linkTo, notice, reveal } from "./dom.js";
+import { showOverview } from "./overview.js";
+import { playFrom, showRecord } from "./record.js";
+import { facts, label, length, when } from "./words.js";
 
+const form = byId("search");
 const list = byId("calls");
-const player = byId("player");
-let oldest = "";
+let listed = null; // the search that the list is for, as a query
+let listing = null; // the request for more of it
 
-const openId = () => new URLSearchParams(location.hash.slice(1)).get("call");
-const path = (id) => `/v1/calls/${encodeURIComponent(id)}`;
-const read = async (url) => (await api(url)).json();
-const spaced = (name) => name?.replaceAll("_", " ");
-const when = (call) => new Date(call.started ?? call.at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-const length = (seconds) => seconds && `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
-const facts = (...parts) => parts.filter(Boolean).join(" · ");
+function filters() {
+  const { call, ...rest } = address();
+  return rest;
+}
+
+async function follow() {
+  const query = `${linkTo(filters()).slice(1)}&timezone=${encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone)}`;
+  const { call } = address();
+  byId("overview").hidden = true;
+  await Promise.all([query !== listed && search(query), showRecord(call)]);
+  byId("overview").hidden = Boolean(address().call);
+  markOpen();
+}
+
+async function search(query) {
+  [listed, listing] = [query, null];
+  offerOutcomes([filters().outcome].filter(Boolean));
+  for (const field of form.elements) if (field.name) field.value = filters()[field.name] ?? "";
+  list.replaceChildren();
+  byId("none").textContent = "";
+  try {
+    await Promise.all([listMore(), sumUp()]);
+  } catch (error) {
+    listed = null;
+    throw error;
+  }
+}
+
+async function sumUp() {
+  const query = listed;
+  const overview = await read(`/v1/overview?${query}`);
+  if (query !== listed) return;
+  offerOutcomes(Object.keys(overview.outcomes));
+  showOverview(overview, filters());
+}
+
+function offerOutcomes(outcomes) {
+  const choice = form.elements.outcome;
+  for (const outcome of outcomes) if (![...choice.options].some(({ value }) => value === outcome)) choice.add(new Option(label(outcome), outcome));
+}
 
 async function listMore() {
-  const { data, has_more } = await read(`/v1/calls?before=${encodeURIComponent(oldest)}`);
-  for (const call of data) {
-    const link = element("a", "", element("span", "", when(call)));
-    if (call.status !== "ended") link.append(element("span", "badge", spaced(call.status)));
-    link.append(element("span", "hint", facts(call.to ?? call.transport, length(call.seconds), call.has_audio && "audio")));
-    link.href = `#call=${encodeURIComponent(call.id)}`;
-    Object.assign(link.dataset, { id: call.id, status: call.status });
-    list.append(element("li", "", link));
-    oldest = call.id;
+  if (listing) return;
+  const request = (listing = read(`/v1/calls?${listed}&before=${encodeURIComponent(list.lastChild?.firstChild.dataset.id ?? "")}`));
+  try {
+    const { data, has_more } = await request;
+    if (request !== listing) return;
+    list.append(...data.map(row));
+    byId("more").hidden = !has_more;
+    byId("none").textContent = Object.keys(filters()).length ? "No call matches." : "No call has been recorded yet.";
+    markOpen();
+  } finally {
+    if (request === listing) listing = null;
   }
-  byId("more").hidden = !has_more;
 }
 
-async function listAfresh() {
-  oldest = "";
-  list.replaceChildren();
-  await listMore();
-  if (!openId() && list.firstChild) history.replaceState(null, "", list.querySelector("a").href);
-  await show();
+function row({ id, started, direction, number, transport, status, ended_as, seconds, has_audio, excerpt, goal }) {
+  const party = number ? `${direction === "outbound" ? "To" : "From"} ${number}` : transport;
+  const about = facts(party, seconds && length(seconds), has_audio && "audio");
+  const link = element("a", "", element("span", "", when(started)), element("span", "badge", label(ended_as ?? status)), element("span", "hint", about));
+  if (excerpt || goal) link.append(element("span", "excerpt", excerpt || goal));
+  link.href = linkTo({ ...filters(), call: id });
+  Object.assign(link.dataset, { id, status: ended_as ?? status });
+  return element("li", "", link);
 }
 
-async function show() {
-  const id = openId();
-  for (const link of list.querySelectorAll("a")) link.ariaCurrent = link.dataset.id === id ? "true" : null;
-  byId("record").hidden = byId("timing").hidden = player.hidden = true;
-  player.pause();
-  URL.revokeObjectURL(player.src);
-  const call = id && (await read(path(id)));
-  if (!call || id !== openId()) return;
-
-  byId("title").textContent = when(call);
-  byId("facts").textContent = facts(call.id, spaced(call.reason ?? call.end_reason ?? call.status), call.summary);
-  byId("listen").hidden = !call.has_audio;
-  const lines = asHeard(call.events).map(({ kind, data }) => LINES[kind]?.(data));
-  if (call.status === "cut") lines.push(note("The call was cut here: its server stopped."));
-  byId("transcript").replaceChildren(...lines.filter(Boolean));
-  clearWaterfalls();
-  for (const { kind, data } of call.events) if (kind === "trace") addWaterfall(data);
-  byId("record").hidden = byId("timing").hidden = false;
+function markOpen() {
+  for (const link of list.querySelectorAll("a")) link.ariaCurrent = link.dataset.id === address().call ? "true" : null;
 }
 
-/** The events, less the turns that were withdrawn and the words that the client never played. */
-function asHeard(events) {
-  const changes = (name) => new Map(events.filter(({ kind }) => kind === name).map(({ data }) => [data.item_id, data]));
-  const [withdrawn, truncated] = [changes("withdrawn"), changes("truncated")];
-  return events
-    .filter(({ data }) => !withdrawn.has(data.item_id))
-    .map(({ kind, data }) => ({ kind, data: truncated.has(data.item_id) ? { ...truncated.get(data.item_id), status: "cancelled" } : data }));
-}
-
-const note = (text) => element("li", "note", text);
-function said(side, name, text, ...marks) {
-  const words = text || element("span", "unheard", "Words not kept");
-  return element("li", side, element("span", "name", name), element("p", "bubble", words, ...marks));
-}
-
-const LINES = {
-  caller: ({ text }) => said("caller", "Caller", text),
-  typed: ({ text }) => said("caller", "Caller, typing", text),
-  agent: ({ heard, status }) =>
-    status === "cancelled" ? heard && said("agent", "Agent", heard, " ", element("span", "cut", "cut off")) : said("agent", "Agent", heard),
-  task: ({ tool, status, message, in_doubt, arguments: given = {} }) =>
-    status !== "running" &&
-    note(facts(spaced(tool), in_doubt ? "in doubt" : spaced(status), Object.keys(given).length && JSON.stringify(given), message)),
-  notice: ({ source, content }) => note(facts("Outside event", source, content)),
-};
-
-// An <audio> element cannot send the key, so the file is fetched for it.
-async function listen() {
-  const id = openId();
-  const recording = await (await api(`${path(id)}/audio`)).blob();
-  if (id !== openId()) return;
-  player.src = URL.createObjectURL(recording);
-  [player.hidden, byId("listen").hidden] = [false, true];
-  await player.play();
-}
-
+/** Its neighbour takes its place, in the list and on the screen. */
 async function remove() {
   if (!confirm("Delete this call's words, timings and audio for good?")) return;
-  await api(path(openId()), { method: "DELETE" });
-  history.replaceState(null, "", location.pathname);
-  await listAfresh();
+  await api(callPath(address().call), { method: "DELETE" });
+  const gone = list.querySelector("[aria-current]")?.parentNode;
+  const next = (gone?.nextSibling ?? gone?.previousSibling)?.firstChild;
+  gone?.remove();
+  history.replaceState(null, "", next?.href ?? linkTo(filters()));
+  await Promise.all([follow(), sumUp()]);
+  (next ?? byId("calls-title")).focus();
 }
 
-const telling = (action) => () => {
-  byId("notice").textContent = "";
-  action().catch((error) => (byId("notice").textContent = error.message));
+function close() {
+  (list.querySelector("[aria-current]") ?? byId("calls-title")).focus();
+  location.hash = linkTo(filters());
+}
+
+const telling = (action) => (event) =>
+  action(event).then(
+    () => notice("page"),
+    (error) => {
+      notice("page", error.message);
+      byId("notice").scrollIntoView({ block: "nearest" });
+    },
+  );
+
+form.onsubmit = (event) => {
+  event.preventDefault();
+  const wanted = linkTo(Object.fromEntries(new FormData(form)));
+  listed = null; // there may be new calls
+  if (wanted === (location.hash || "#")) telling(follow)();
+  else location.hash = wanted;
 };
-byId("more").onclick = telling(listMore);
-byId("listen").onclick = telling(listen);
+form.onchange = ({ target }) => target.matches("select") && form.requestSubmit();
+form.onreset = () => (location.hash = "");
+byId("overview").onclick = ({ target }) => target.closest("a") && reveal(byId("calls-title"));
+byId("more").onclick = telling(async ({ detail: clicks }) => clicks > 1 || listMore());
+byId("listen").onclick = telling(() => playFrom(0));
+byId("transcript").onclick = telling(async ({ target }) => {
+  const line = target.closest("[data-from]");
+  if (line && getSelection().isCollapsed) await playFrom(Number(line.dataset.from));
+});
+byId("close").onclick = close;
 byId("delete").onclick = telling(remove);
-addEventListener("hashchange", telling(show));
-telling(listAfresh)();
+for (const type of ["hashchange", "signed-in"]) addEventListener(type, telling(follow));
+telling(follow)();

@@ -1,90 +1,85 @@
-import { announce, byId, element } from "./dom.js";
+import { element } from "./dom.js";
 
 const MAX_CAPTIONS = 500;
 const COMMIT_MS = 500; // words that no commit follows within this were only a noise
-export const NAMES = { caller: "You", agent: "Agent" };
 
-const list = byId("captions");
-const captions = new Map(); // by item id
-let following = true; // false while the reader has scrolled back
+/** A row of a conversation. `side` is "caller" or "agent". */
+export const bubble = (side, name, ...words) => element("li", side, element("span", "name", name), element("p", "bubble", ...words));
+export const cutMark = () => element("span", "cut", "cut off");
 
-function follow() {
-  if (following) list.scrollTop = list.scrollHeight;
-}
+/** A live conversation, in a list. `announce` is given each whole reply, for screen readers. */
+export class Captions {
+  #rows = new Map(); // by item id
+  #following = true; // false while the reader has scrolled back
+  #list;
+  #announce;
+  #names;
 
-list.onscroll = () => (following = list.scrollHeight - list.scrollTop - list.clientHeight < 60);
-new ResizeObserver(follow).observe(list);
-new MutationObserver(follow).observe(list, { childList: true, subtree: true });
-
-export function clearCaptions() {
-  following = true;
-  captions.clear();
-  list.replaceChildren();
-}
-
-export function showTyped(id, text) {
-  caption(id, "caller").words.textContent = text;
-  following = true;
-}
-
-export function showNote(text) {
-  list.append(element("li", "note", text));
-  following = true;
-}
-
-export function updateCaptions(event) {
-  HANDLERS[event.type]?.(event);
-}
-
-const HANDLERS = {
-  "antiphon.partial"({ item_id, text }) {
-    const { row, words } = caption(item_id, "caller");
-    row.classList.add("provisional");
-    words.textContent = text;
-  },
-  "input_audio_buffer.speech_stopped"({ item_id }) {
-    const row = captions.get(item_id)?.row;
-    setTimeout(() => row?.classList.contains("provisional") && remove(item_id), COMMIT_MS);
-  },
-  "conversation.item.input_audio_transcription.completed"({ item_id, transcript }) {
-    const { row, words } = caption(item_id, "caller");
-    row.classList.remove("provisional");
-    words.textContent = transcript;
-    list.append(row); // a turn that went on past an interjection belongs after it
-  },
-  "response.output_audio_transcript.delta"({ item_id, delta }) {
-    caption(item_id, "agent").words.textContent += delta;
-  },
-  "response.output_audio_transcript.done"({ item_id, transcript }) {
-    if (!captions.has(item_id)) return;
-    captions.get(item_id).words.textContent = transcript;
-    announce(`Agent: ${transcript}`);
-  },
-  "antiphon.cut"({ item_id, heard, unheard }) {
-    if (!captions.has(item_id)) return; // none of it was played
-    const { bubble, words } = captions.get(item_id);
-    words.textContent = heard;
-    bubble.replaceChildren(words, " ", element("span", "cut", "cut off"));
-    if (unheard) bubble.append(" ", element("s", "unheard", element("span", "unseen", "Not spoken: "), unheard));
-  },
-  "conversation.item.deleted"({ item_id }) {
-    remove(item_id);
-  },
-};
-
-function caption(id, side) {
-  if (!captions.has(id)) {
-    const words = element("span", "words");
-    const bubble = element("p", "bubble", words);
-    const row = element("li", side, element("span", "name", NAMES[side]), bubble);
-    captions.set(id, { row, bubble, words });
-    list.append(row);
-    if (captions.size > MAX_CAPTIONS) remove(captions.keys().next().value);
+  constructor(list, announce, caller = "You") {
+    [this.#list, this.#announce, this.#names] = [list, announce, { caller, agent: "Agent" }];
+    const follow = () => this.#following && (list.scrollTop = list.scrollHeight);
+    list.onscroll = () => (this.#following = list.scrollHeight - list.scrollTop - list.clientHeight < 60);
+    new ResizeObserver(follow).observe(list);
+    new MutationObserver(follow).observe(list, { childList: true, subtree: true });
   }
-  return captions.get(id);
-}
 
-function remove(id) {
-  captions.get(id)?.row.remove();
-  captions.delete(id);
+  get isEmpty() {
+    return !this.#list.querySelector(".bubble");
+  }
+
+  clear() {
+    this.#following = true;
+    this.#rows.clear();
+    this.#list.replaceChildren();
+  }
+
+  /** Adds a caption, or replaces the words of the one with this id. */
+  show(id, side, text, { provisional = false } = {}) {
+    const row = this.#row(id, () => bubble(side, this.#names[side], element("span", "words")));
+    row.classList.toggle("provisional", provisional);
+    row.querySelector(".words").textContent = text;
+    return row;
+  }
+
+  /** A message of the user's, which looks unsent until the server has it. */
+  typed(id, text) {
+    this.show(id, "caller", text).classList.add("unsent");
+    this.#following = true;
+  }
+
+  note(text, id = Symbol()) {
+    this.#row(id, () => element("li", "note", text));
+  }
+
+  remove(id) {
+    this.#rows.get(id)?.remove();
+    this.#rows.delete(id);
+  }
+
+  /** Follows the events of a Realtime call. */
+  read({ type, item_id: id, item, text, transcript, delta, heard, unheard }) {
+    const row = this.#rows.get(id ?? item?.id);
+    if (type === "antiphon.partial") this.show(id, "caller", text, { provisional: true });
+    if (type === "input_audio_buffer.speech_stopped") setTimeout(() => row?.classList.contains("provisional") && this.remove(id), COMMIT_MS);
+    // A turn that went on past an interjection belongs after it.
+    if (type === "conversation.item.input_audio_transcription.completed") this.#list.append(this.show(id, "caller", transcript));
+    if (type === "response.output_audio_transcript.delta") this.show(id, "agent", (row?.querySelector(".words").textContent ?? "") + delta);
+    if (type === "conversation.item.deleted") this.remove(id);
+    if (!row) return; // such as a reply of which nothing was played
+    if (type === "conversation.item.added") row.classList.remove("unsent");
+    if (type === "response.output_audio_transcript.done") {
+      this.show(id, "agent", transcript);
+      this.#announce(`Agent: ${transcript}`);
+    }
+    if (type === "antiphon.cut") {
+      const rest = unheard ? [" ", element("s", "unheard", element("span", "unseen", "Not spoken: "), unheard)] : [];
+      this.show(id, "agent", heard).lastChild.append(" ", cutMark(), ...rest);
+    }
+  }
+
+  #row(id, make) {
+    if (!this.#rows.has(id)) this.#rows.set(id, this.#list.appendChild(make()));
+    if (this.#rows.size > MAX_CAPTIONS) this.remove(this.#rows.keys().next().value);
+    return this.#rows.get(id);
+  }
 }

@@ -19,3 +19,22 @@ export function announce(text) {
   announcer.append(element("p", "", text));
   if (announcer.children.length > 5) announcer.firstChild.remove();
 }
+
+/** On a narrow screen, what a tap has changed may be out of sight. */
+export function reveal(heading) {
+  heading.focus({ preventScroll: true });
+  heading.closest("section").scrollIntoView({ block: "nearest" });
+  heading.scrollIntoView({ block: "nearest" });
+}
+
+/** What the address holds after its #. */
+export const address = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+export const linkTo = (fields) => `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`;
+
+const notices = new Map();
+
+/** Each cause has one notice, which an empty text takes away. */
+export function notice(cause, text = "") {
+  notices.set(cause, text);
+  setText(byId("notice"), [...new Set(notices.values())].filter(Boolean).join(" "));
+}

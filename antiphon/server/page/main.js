@@ -1,37 +1,52 @@
 // Joins the buttons and the call's events to the parts of the page.
+import "./sign-in.js";
+import "./unfinished.js";
 import { Call } from "./call.js";
-import { clearCaptions, showNote, showTyped, updateCaptions } from "./captions.js";
-import { announce, byId } from "./dom.js";
+import { Captions } from "./captions.js";
+import { announce, byId, notice } from "./dom.js";
 import { Level } from "./levels.js";
 import { openMicrophone } from "./microphone.js";
 import { waitUntilReady } from "./readiness.js";
-import { showNotice, showStage } from "./stage.js";
-import { abandonTasks, clearTasks, updateTask } from "./tasks.js";
+import { showStage } from "./stage.js";
+import { abandonTasks, awaitingConsent, clearTasks, updateTask } from "./tasks.js";
 import { addWaterfall, clearWaterfalls } from "./waterfall.js";
+import { label } from "./words.js";
 
+const captions = new Captions(byId("captions"), announce);
 const callerLevel = new Level(byId("caller-level"));
 const agentLevel = new Level(byId("agent-level"));
-const state = { phase: "warming", holder: "nobody", microphone: "absent" };
+const message = byId("message");
+const state = { phase: "warming", holder: "nobody", microphone: "absent", wasAnswered: false };
 let call = null;
-let typedCount = 0;
 
 function update(change) {
   showStage(Object.assign(state, change));
+  const asks = Boolean(call) && awaitingConsent().length > 0;
+  // A yes counts only once the read-back has been played.
+  const mayAgree = state.phase === "live" && state.holder === "nobody";
+  if (!asks && byId("consent").contains(document.activeElement)) message.focus();
+  byId("consent").hidden = !asks;
+  byId("yes").ariaDisabled = mayAgree ? null : "true";
 }
 
 async function startCall({ withMicrophone }) {
-  clearCaptions();
+  if (!captions.isEmpty) captions.note("A new call");
   clearWaterfalls();
   clearTasks();
-  showNotice("");
-  const started = (call = new Call({ onTrack, onOpen, onLost, onEvent, onEnd }));
+  for (const cause of ["call", "agent", "microphone"]) notice(cause);
+  const isPresent = () => state.microphone !== "on" || message.value !== "";
+  const started = (call = new Call({ onTrack, onOpen, onState, onEvent, onEnd, isPresent }));
+  state.wasAnswered = false;
   if (withMicrophone) {
     update({ phase: "asking" });
     await addMicrophone(started);
   }
-  if (started.ended) return;
-  update({ phase: "connecting" });
-  await started.connect();
+  if (!started.ended) connect();
+}
+
+function connect() {
+  if (!["live", "lost"].includes(state.phase)) update({ phase: "connecting" });
+  call.connect();
 }
 
 async function addMicrophone(to) {
@@ -41,7 +56,7 @@ async function addMicrophone(to) {
     if (to.ended) return;
     track.onended = () => withoutMicrophone("The microphone was disconnected.");
     callerLevel.follow(track);
-    showNotice("");
+    notice("microphone");
     update({ microphone: "on" });
   } catch (error) {
     if (!to.ended) withoutMicrophone(error.message);
@@ -49,7 +64,7 @@ async function addMicrophone(to) {
 }
 
 function withoutMicrophone(why) {
-  showNotice(`${why} You can still type.`);
+  notice("microphone", `${why} You can still type.`);
   update({ microphone: "absent" });
 }
 
@@ -59,46 +74,68 @@ function onTrack(track) {
 }
 
 function onOpen(link) {
-  if (link === "websocket") showNote("WebRTC could not connect, so this call uses a WebSocket.");
-  update({ phase: "live" });
+  if (link === "websocket") captions.note("WebRTC could not connect, so this call uses a WebSocket.");
 }
 
-function onLost() {
-  showNote("The connection was lost. Calling again.");
-  abandonTasks();
-  update({ phase: "connecting", holder: "nobody" });
+function onState(phase) {
+  update({ phase });
 }
 
 function onEvent(event) {
-  updateCaptions(event);
+  captions.read(event);
   if (event.type === "antiphon.floor") update({ holder: event.holder });
   if (event.type === "antiphon.trace") addWaterfall(event);
-  if (event.type === "antiphon.task") updateTask(event);
-  if (event.type === "error") showNotice(event.error.message);
-  if (event.type === "antiphon.hangup") {
-    const note = `The call ended: ${event.reason.replaceAll("_", " ")}`;
-    showNote(note);
-    announce(note);
-    call.end();
+  if (event.type === "antiphon.task") {
+    updateTask(event);
+    update();
   }
+  if (event.type === "session.created") {
+    if (state.wasAnswered) captions.note("The connection was lost, and the call goes on.");
+    update({ holder: "nobody", wasAnswered: true });
+  }
+  if (event.type === "conversation.item.added" && event.item.role === "user") notice("agent");
+  if (event.type === "error") notice("agent", event.error.code === "model_error" ? `The agent had a problem. ${event.error.message}` : event.error.message);
+  if (event.type === "antiphon.hangup") tell(`The call ended. ${label(event.reason)}.`);
 }
 
-function onEnd(failure) {
+function onEnd(failure, unsent) {
+  for (const { tool } of awaitingConsent()) tell(`${label(tool)} was not confirmed before the call ended.`);
   call = null;
   byId("speaker").srcObject = null;
   callerLevel.stop();
   agentLevel.stop();
   abandonTasks();
-  if (failure) showNotice(failure);
+  notice("microphone");
+  notice("call", failure);
+  for (const id of unsent.keys()) captions.remove(id);
+  message.value = [...unsent.values(), message.value].join(" ").trim();
+  if (unsent.size) tell("Your last message may not have arrived. It is back in the box.");
   update({ phase: "ready", holder: "nobody", microphone: "absent" });
   watchServer();
 }
 
-function watchServer() {
-  waitUntilReady((phase) => call || update({ phase }));
+function tell(note) {
+  captions.note(note);
+  announce(note);
 }
 
-byId("call").onclick = () => (call ? call.end() : startCall({ withMicrophone: true }));
+function watchServer() {
+  waitUntilReady((phase) => {
+    if (call) return;
+    if (phase === "ready" && state.phase !== "ready") notice("call");
+    update({ phase });
+  });
+}
+
+function say(text) {
+  if (!call) startCall({ withMicrophone: false });
+  captions.typed(call.type(text), text);
+  connect(); // without waiting for the microphone
+}
+
+byId("call").onclick = ({ detail: clicks }) => clicks > 1 || (call ? call.end() : startCall({ withMicrophone: true }));
+byId("yes").onclick = ({ detail: clicks, target }) => clicks > 1 || target.ariaDisabled || say("Yes.");
+byId("no").onclick = ({ detail: clicks }) => clicks > 1 || say("No.");
 
 byId("mute").onclick = () => {
   if (state.microphone === "absent") return addMicrophone(call);
@@ -109,15 +146,11 @@ byId("mute").onclick = () => {
 
 byId("composer").onsubmit = (event) => {
   event.preventDefault();
-  const text = byId("message").value.trim();
-  if (!text) return;
-  if (!call) startCall({ withMicrophone: false });
-  const item = { id: `typed_${++typedCount}`, type: "message", role: "user", content: [{ type: "input_text", text }] };
-  call.send({ type: "conversation.item.create", item });
-  call.send({ type: "response.create" });
-  showTyped(item.id, text);
-  byId("message").value = "";
+  const text = message.value.trim();
+  message.value = "";
+  if (text) say(text);
 };
 
+addEventListener("signed-in", () => notice("call"));
 addEventListener("pagehide", () => call?.end());
 watchServer();

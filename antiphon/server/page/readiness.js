@@ -1,4 +1,4 @@
-import { served } from "./api.js";
+import { served, sleep } from "./api.js";
 
 const POLL_MS = 1000;
 
@@ -11,6 +11,6 @@ export async function waitUntilReady(report) {
     );
     report(readiness);
     if (readiness === "ready") return;
-    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+    await sleep(POLL_MS);
   }
 }

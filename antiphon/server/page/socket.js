@@ -1,4 +1,4 @@
-import { api, credential, served } from "./api.js";
+import { access, read, served } from "./api.js";
 
 const RATE = 24000;
 const CONNECT_MS = 10000;
@@ -68,9 +68,9 @@ export class SocketLink {
 
 /** A browser can put a credential only in a subprotocol, where not every character of a key may stand. */
 async function subprotocols() {
-  let token = credential();
+  let token = access.credential();
   if (token && !token.startsWith("ek_")) {
-    token = (await (await api("/v1/realtime/client_secrets", { method: "POST", json: {} })).json()).value;
+    token = (await read("/v1/realtime/client_secrets", { method: "POST", json: {} })).value;
   }
   return token ? ["realtime", `openai-insecure-api-key.${token}`] : ["realtime"];
 }

@@ -7,6 +7,7 @@ const WORDS = {
   ready: ["Ready", "Talk to the agent", "Press Call and speak. You can interrupt at any time."],
   asking: ["Connecting", "Waiting for the microphone", "Your browser may ask for permission."],
   connecting: ["Connecting", "Connecting", "This takes a moment."],
+  lost: ["Connection lost", "The connection is lost", "Trying to get it back. What you type is kept, and sent then."],
   live: ["In a call", "", "Speak naturally. You can interrupt at any time."],
 };
 const FLOOR = {
@@ -25,7 +26,7 @@ const MICROPHONE = {
 
 /** Draws the status, who has the floor, and the buttons. */
 export function showStage({ phase, holder, microphone }) {
-  const inCall = ["asking", "connecting", "live"].includes(phase);
+  const inCall = ["asking", "connecting", "lost", "live"].includes(phase);
   const [muteLabel, quietHeadline, quietHint] = MICROPHONE[microphone];
   let [status, headline, hint] = WORDS[phase];
   if (phase === "live") {
@@ -41,8 +42,4 @@ export function showStage({ phase, holder, microphone }) {
   byId("call").classList.toggle("hang-up", inCall);
   byId("call").disabled = byId("send").disabled = !inCall && phase !== "ready";
   byId("mute").hidden = phase !== "live";
-}
-
-export function showNotice(text) {
-  byId("notice").textContent = text;
 }

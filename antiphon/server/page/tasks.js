@@ -1,14 +1,8 @@
 import { announce, byId, element } from "./dom.js";
+import { label, listed } from "./words.js";
 
-const STATUSES = {
-  awaiting_consent: "Needs your yes",
-  running: "Running",
-  done: "Done",
-  failed: "Failed",
-  cancelled: "Cancelled",
-  declined: "Declined",
-  unknown: "Call ended",
-};
+const STATUSES = { awaiting_consent: "Needs your yes", unknown: "Call ended" };
+const OPEN = ["running", "awaiting_consent"];
 
 const tasks = new Map(); // by task id
 
@@ -18,28 +12,27 @@ export function clearTasks() {
   byId("tasks-card").hidden = true;
 }
 
-export function updateTask({ task_id, tool, status, progress, message }) {
+export function updateTask(task) {
+  const { task_id, tool, status, progress, message } = task;
   const row = tasks.get(task_id)?.row ?? element("li", "");
-  const name = tool.replaceAll("_", " ");
-  const label = STATUSES[status] ?? status;
-  if (row.dataset.status !== status) announce(`${name}: ${label}`);
+  const [name, state] = [label(tool), STATUSES[status] ?? label(status)];
+  if (row.dataset.status !== status) announce(`${name}: ${state}`);
   row.dataset.status = status;
-  row.replaceChildren(element("span", "tool", name), element("span", "badge", label));
-  if (message) row.append(element("p", "", message));
+  const details = [listed(task.arguments ?? {}), message].filter(Boolean).map((text) => element("p", "", text));
+  row.replaceChildren(element("span", "", name), element("span", "badge", state), ...details);
   if (status === "running") {
-    const bar = element("progress", "");
-    bar.ariaLabel = name;
+    const bar = Object.assign(element("progress", ""), { ariaLabel: name });
     if (typeof progress === "number") bar.value = progress;
     row.append(bar);
   }
   if (!tasks.has(task_id)) byId("tasks").prepend(row);
-  tasks.set(task_id, { row, tool });
+  tasks.set(task_id, { row, task });
   byId("tasks-card").hidden = false;
 }
 
+export const awaitingConsent = () => [...tasks.values()].map(({ task }) => task).filter(({ status }) => status === "awaiting_consent");
+
 /** Tasks may outlive the call, but no more news of them will come. */
 export function abandonTasks() {
-  for (const [task_id, { row, tool }] of tasks) {
-    if (["running", "awaiting_consent"].includes(row.dataset.status)) updateTask({ task_id, tool, status: "unknown" });
-  }
+  for (const { task } of tasks.values()) if (OPEN.includes(task.status)) updateTask({ ...task, status: "unknown" });
 }

@@ -1,4 +1,5 @@
 import { byId, element } from "./dom.js";
+import { ms } from "./words.js";
 
 const MAX_TURNS = 100;
 const LEAD_SHARE = 0.4; // how much of the time before the caller's last sound is drawn, as a share of the gap
@@ -92,5 +93,4 @@ function footnote({ spans, overlaps, drafts, draft_hit, wasted_tokens, passages 
   return note;
 }
 
-const ms = (value) => `${Math.round(value).toLocaleString("en")} ms`;
 const percent = (part, whole) => `${(100 * part) / (whole || 1)}%`;

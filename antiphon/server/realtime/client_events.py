@@ -127,6 +127,11 @@ class ResponseCancel(BaseModel):
     response_id: Id | None = None
 
 
+class Ping(BaseModel):
+    type: Literal["antiphon.ping"]
+    present: bool = False
+
+
 class OutsideEvent(BaseModel, extra="forbid"):
     """The body of `POST /v1/calls/{id}/events`."""
 
@@ -153,6 +158,7 @@ ClientEvent = (
     | ItemTruncate
     | ResponseCreate
     | ResponseCancel
+    | Ping
 )
 client_event: TypeAdapter[ClientEvent] = TypeAdapter(Annotated[ClientEvent, Field(discriminator="type")])
 
@@ -177,6 +183,21 @@ def describe(error: ValidationError) -> tuple[str, str | None, str]:
     if problem["type"] == "extra_forbidden":
         return "unknown_parameter", field, f"Unknown parameter {field!r}"
     return "invalid_value", field, f"{field}: {problem['msg']:.300} (got {problem['input']!r:.100})"
+
+
+def in_plain_words(error: ValidationError) -> str:
+    """What is wrong with the first field at fault, for someone who has filled in a form."""
+    problem = error.errors()[0]
+    plain = {
+        "missing": "it is needed",
+        "string_too_short": "it cannot be empty",
+        "string_too_long": "{max_length:,} characters is the most",
+        "too_long": "{max_length:,} is the most that can be listed",
+        "less_than_equal": "{le} is the most",
+        "greater_than_equal": "{ge} is the least",
+        "value_error": "{error}",
+    }
+    return plain.get(problem["type"], "this is not a value that it can take").format(**problem.get("ctx", {}))
 
 
 def event_id(message: str | bytes) -> str | None:

@@ -80,6 +80,10 @@ class RealtimeSession:
         match event:
             case client.AudioAppend():
                 self._call.hear(self._audio.decode(event.audio), strict=True)
+            case client.Ping():
+                if event.present:
+                    self._call.publish(events.Present(now))
+                outgoing.send("antiphon.pong")
             case client.SessionUpdate():
                 self._configure(self._permitted(event.session))
                 self._send_session("session.updated", self._config)

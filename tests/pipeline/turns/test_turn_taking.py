@@ -192,3 +192,12 @@ async def test_other_languages(language, backchannel, request_):
     assert caller.turns == [request_]
     hints = caller.models.asr.requests[-1][1]
     assert hints.language == language and "Antiphon" in hints.vocabulary
+
+
+async def test_a_caller_who_says_that_they_are_present_is_left_in_peace_until_they_stop():
+    async with phone(check_in_after=5, hang_up_after=5) as caller:
+        for _ in range(30):
+            caller.send(type="antiphon.ping", present=True)
+            await asyncio.sleep(1)
+        assert not caller.replies and len(caller.sent("antiphon.pong")) == 30
+        await caller.until(caller.call.ended.is_set)

@@ -9,84 +9,11 @@ from urllib.parse import urlsplit
 
 import pytest
 from app_server import KEY, app_server, until
-from playwright.async_api import async_playwright, expect
+from browser import LISTEN, MARKUP, ONLY_RELAYS, button, start_call, type_message
+from playwright.async_api import expect
 from relays import TURN_SECRET, coturn
-from support import need
 
 from antiphon.transport.webrtc import WebRtcPeer
-
-FLAGS = [
-    "--use-fake-device-for-media-stream",
-    "--allow-loopback-in-peer-connection",
-    # The rest keep Chromium's traffic on loopback.
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-domain-reliability",
-    "--disable-sync",
-    "--no-pings",
-    "--no-proxy-server",
-    "--disable-features=WebRtcHideLocalIpsWithMdns,MediaRouter",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-MARKUP = "<img src=x onerror=alert(1)> <b>hello</b>"
-
-# Adds up the time for which the page's speaker is given sound above -40 dB.
-LISTEN = """() => {
-  const context = new AudioContext();
-  const analyser = context.createAnalyser();
-  window.source = context.createMediaStreamSource(document.getElementById("speaker").srcObject);
-  window.source.connect(analyser);
-  const samples = new Float32Array(analyser.fftSize);
-  let loudMs = 0;
-  setInterval(() => {
-    analyser.getFloatTimeDomainData(samples);
-    if (Math.hypot(...samples) / Math.sqrt(samples.length) > 0.01) loudMs += 50;
-    if (loudMs >= 300) document.body.dataset.audible = "yes";
-  }, 50);
-}"""
-
-ONLY_RELAYS = """window.peers = [];
-RTCPeerConnection = class extends RTCPeerConnection {
-  constructor(given) { peers.push(super({ ...given, iceTransportPolicy: "relay" })); }
-};"""
-# On a busy machine the page would give up on WebRTC.
-PATIENT = "{ const wait = setTimeout; setTimeout = (act, ms) => wait(act, ms > 5000 ? ms * 10 : ms); }"
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-async def new_page():
-    errors = []
-    async with async_playwright() as playwright:
-
-        async def new_page(*flags, permissions=("microphone",), patient=True):
-            browser = await playwright.chromium.launch(
-                executable_path=need("chromium"), args=[*FLAGS, *flags]
-            )
-            page = await browser.new_page(permissions=permissions)
-            if patient:
-                await page.add_init_script(PATIENT)
-            page.on("pageerror", lambda error: errors.append(error))
-            return page
-
-        yield new_page
-    assert errors == []
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-async def start_call(page):
-    await button(page, "Call").click()
-    await expect(page.get_by_role("status")).to_have_text("In a call")
-
-
-async def type_message(page, text):
-    await expect(button(page, "Send")).to_be_enabled()
-    await page.get_by_label("Message").fill(text)
-    await page.keyboard.press("Enter")
 
 
 async def test_a_spoken_request_is_answered_aloud(new_page, real_server, spoken_request):
@@ -193,6 +120,8 @@ class ScriptedServer:
             await route.fulfill(status=200 if self.ready else 503)
         elif path == "/v1/realtime/ice_servers":
             await route.fulfill(json={"iceServers": []})
+        elif path == "/v1/phone/calls":
+            await route.fulfill(json={"data": []})
         elif path != "/v1/realtime/calls":
             file = files("antiphon.server") / "page" / (path.rpartition("/")[2] or "index.html")
             await route.fulfill(path=file, headers={"Content-Security-Policy": "default-src 'self'"})
@@ -242,7 +171,7 @@ async def test_tasks_errors_and_the_hang_up_reason_are_shown(new_page, server):
 
     server.send("antiphon.hangup", reason="nobody_spoke")
     await server.peer.close()
-    await expect(page.locator("#captions")).to_contain_text("nobody spoke")
+    await expect(page.locator("#captions")).to_contain_text("Nobody spoke")
     await expect(page.get_by_role("progressbar")).to_have_count(0)
     await expect(button(page, "Call")).to_be_enabled()
 
