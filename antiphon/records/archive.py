@@ -187,10 +187,10 @@ class Archive:
     def _find(self, database: sql.Connection, call_id: str) -> sql.Row[Any] | None:
         if not call_id.isprintable():  # PostgreSQL refuses a NUL
             raise NotFound(repr(call_id))
-        query = (
-            self._summaries.limit(1) if call_id == "last" else self._summaries.where(calls.c.id == call_id)
-        )
-        return database.execute(query).first()
+        which = (
+            calls.c.transport != "none" if call_id == "last" else calls.c.id == call_id
+        )  # none: never dialled
+        return database.execute(self._summaries.where(which).limit(1)).first()
 
 
 def erase(database: sql.Connection, ids: Sequence[str]) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import importlib.util
 import sys
 import sysconfig
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
@@ -26,6 +27,7 @@ class Reloader:
     ) -> None:
         self._file, self._load, self._tell = file.resolve(), load, tell
         self._watched: set[Path] = set()  # it only grows, so that mending a file that broke the load is seen
+        self._loaded_at = time.time_ns()
         self._generations: list[tuple[Preparer, AsyncExitStack]] = []
 
     async def run(self, switchboard: Switchboard) -> None:
@@ -40,8 +42,9 @@ class Reloader:
                     await exits.aclose()
 
     async def _watch(self, switchboard: Switchboard) -> None:
-        self._note(switchboard.agent)
-        seen = await asyncio.to_thread(self._stamps)
+        await asyncio.to_thread(self._note, switchboard.agent)
+        stamps = await asyncio.to_thread(self._stamps)  # a file may have been saved while the models loaded
+        seen = {path: stamp for path, stamp in stamps.items() if stamp[0] < self._loaded_at}
         while True:
             await asyncio.sleep(POLL)
             for generation in [g for g in self._generations[:-1] if not g[0].calls]:
@@ -60,7 +63,7 @@ class Reloader:
     async def _reload(self, switchboard: Switchboard) -> None:
         assert switchboard.preparer
         old, (agent, settings) = switchboard.preparer.served, await asyncio.to_thread(self._load_afresh)
-        self._note(agent)
+        await asyncio.to_thread(self._note, agent)
         # The file makes its model objects anew each time, and the warm ones stand for them.
         warm = model_objects(old.agent)
         agent = replace(agent, **{role: warm[role] for role in model_objects(agent).keys() & warm.keys()})

@@ -212,7 +212,7 @@ async def test_a_model_that_fails_still_leaves_an_introduction_and_a_report():
     async with calling(Model([RuntimeError("down")])) as them:
         assert (await them.exchange("Hello?")).endswith(f"The request is this: {ERRAND.goal}")
         report = await them.hang_up()
-    assert (report.outcome, report.goal_met, len(report.transcript)) == ("completed", False, 2)
+    assert (report.outcome, report.goal_met, len(report.transcript)) == ("completed", None, 2)
     assert "no summary" in report.summary
 
 

@@ -6,7 +6,6 @@ import pytest
 from antiphon import CallInfo
 from antiphon.language.days import Calendar
 from antiphon.language.lexicon import load_lexicon
-from antiphon.reasoning import tools
 
 FRIDAY = date(2031, 3, 7)
 
@@ -149,13 +148,8 @@ def test_a_day_is_said_with_its_weekday_and_any_surprising_year(language, year, 
     assert Calendar(FRIDAY, load_lexicon(language)).say(date(year, 3, 11)) == said
 
 
-def test_tomorrow_is_the_agents_on_the_eve_of_a_clock_change(monkeypatch):
-    class Frozen(datetime):
-        @classmethod
-        def now(cls):
-            return datetime(2031, 3, 9, 7, 30, tzinfo=UTC)  # 23:30 on Saturday in the agent's zone
-
-    monkeypatch.setattr(tools, "datetime", Frozen)
-    today = CallInfo("call", "test", timezone=ZoneInfo("America/Los_Angeles")).now().date()
+def test_tomorrow_is_the_agents_on_the_eve_of_a_clock_change():
+    with fixed_clock(datetime(2031, 3, 9, 7, 30, tzinfo=UTC)):  # 23:30 on Saturday in the agent's zone
+        today = CallInfo("call", "test", timezone=ZoneInfo("America/Los_Angeles")).now().date()
     calendar = Calendar(today, load_lexicon("en"))
     assert [calendar.resolve(said).day for said in ("tomorrow", "next Tuesday")] == [9, 11]

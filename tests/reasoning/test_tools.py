@@ -152,7 +152,7 @@ async def test_an_mcp_server(transport):
 
 async def test_an_agent_can_waive_consent_for_an_mcp_tool():
     async with shop("http") as url, open_tools([MCPServer(url, without_consent=["order"])]) as tools:
-        assert len(tools) == 3 and not any(entry.confirm for entry in tools)
+        assert len(tools) == 4 and not any(entry.confirm for entry in tools)
 
 
 @pytest.mark.parametrize("command", ["no-such-program", [sys.executable, "-c", "pass"], ""])

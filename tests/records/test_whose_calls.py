@@ -63,7 +63,8 @@ def test_format_0003_opens_whole_and_can_be_adopted(database):
         [found] = records.recent(9, search=Search(q="tuesday", direction="inbound"))
         [placed] = records.recent(9, search=Search(q="open nine", number="555 123 0001"))
         assert (placed["direction"], placed["ended_as"]) == ("outbound", "completed")
-        record = records.read(found["id"])
+        assert [call["ended_as"] for call in records.recent(9) if call["transport"] == "none"]
+        assert (record := records.read("last"))["id"] == found["id"]
         assert [(e["kind"], e["data"]) for e in record["events"]] == [
             (kind, data if url else json.loads(data)) for kind, data in rows
         ]

@@ -41,7 +41,7 @@ async def reloading(folder):
         watching = tasks.create_task(
             Reloader(file, lambda: (load_agent(file), settings), told.append).run(switchboard)
         )
-        await asyncio.sleep(0.2)
+        await asyncio.sleep(0.05)  # files' times are coarse
         yield switchboard, save
         watching.cancel()
     sys.modules.pop("shop_words", None)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Literal
 
 from antiphon import events
@@ -94,11 +94,12 @@ class Relay:
                 self._uplink.add_audio(audio)
 
     async def _converse(self) -> None:
-        async with self._upstream.connect(self._setup) as session:
+        async with self._upstream.connect(self._setup) as session, AsyncExitStack() as closing:
             self.connected = True
             count(self._upstream)  # for a price by the minute
             self._owe(self._call.clock() if self._stages else None)  # a reply may have been asked for
-            self._tasks.create_task(self._uplink.run(session))
+            sending = self._tasks.create_task(self._uplink.run(session))
+            closing.callback(sending.cancel)  # or it would take our own closing for the cause
             async for message in session.receive():
                 self._take(message)
                 self._step()

@@ -124,7 +124,7 @@ async def test_spoken_and_typed_turns_are_answered_traced_and_cut_off(gemini):
         assert await caller.hear_reply() == "As you typed."
     assert caller.turns == ["A story please.", "Good morning."] and seen.contents == ["Hi.", "And this"]
     assert [reply.status for reply in caller.all(ReplyEnded)][1:3] == ["cancelled", "completed"]
-    assert "model" in [span.name for span in caller.all(TurnTraced)[0].spans] and not caller.all(Failed)
+    assert "first_token" in caller.all(TurnTraced)[0].hidden and not caller.all(Failed)
     config = seen.setup.generation_config
     assert (config.temperature, config.speech_config.voice_config.prebuilt_voice_config.voice_name) == (
         0.2,
