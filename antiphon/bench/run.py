@@ -154,7 +154,7 @@ async def _calls(bench: Bench, tables: Console) -> Row:
     # A call that broke off is in no other figure, so it must show here.
     if failed := sum("failure" in row for row in result.trials):
         result.figures.append(Figure(FAILED, failed, at_most=0))
-    synthetic = sum(row["synthetic"] for row in result.trials)
+    synthetic = sum(row.get("synthetic", False) for row in result.trials)
     result.notes.append(f"{len(result.trials)} trials, {synthetic} of them with synthetic clips.")
     if any(waiting := column(result.trials, "waiting_cpu")):
         result.notes.append(

@@ -6,6 +6,7 @@ import pytest
 from antiphon import CallInfo
 from antiphon.language.days import Calendar
 from antiphon.language.lexicon import load_lexicon
+from antiphon.testing import fixed_clock
 
 FRIDAY = date(2031, 3, 7)
 
