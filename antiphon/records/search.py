@@ -91,7 +91,8 @@ class Search(BaseModel):
     def _has_words(self, dialect: str) -> Condition:
         form, stem, both = ('"{}"', "*", " ") if dialect == "sqlite" else ("'{}'", ":*", " & ")
         query = both.join(form.format(term) + stem * _is_stem(term) for term in terms(self.q))
-        matches = sql.text(MATCHES[dialect]).bindparams(terms=query).columns(sql.column("id"))
+        written = sql.bindparam("terms", query, literal_execute=True)  # or one plan would serve all words
+        matches = sql.text(MATCHES[dialect]).bindparams(written).columns(sql.column("id"))
         return calls.c.words_id.in_(matches) if query else sql.false()
 
     def _on(self, day: date) -> Condition:

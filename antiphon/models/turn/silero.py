@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,7 +14,16 @@ from antiphon.audio.samples import LISTENING_RATE, Audio
 from antiphon.models.runtime import hub
 
 CONTEXT = 64  # the model also sees this many samples from before each frame
-Step = tuple[Audio, Audio, asyncio.Future[tuple[float, Audio]]]  # a call's window and state, and the next
+MOST_AT_ONCE = 16  # frames, so that one call's recording does not hold up the rest
+Result = tuple[list[float], Audio]
+
+
+@dataclass
+class _Job:
+    windows: Audio
+    state: Audio
+    result: asyncio.Future[Result]
+    chances: list[float] = field(default_factory=list)
 
 
 def _file_in(package: str, file: str) -> Path | None:
@@ -45,7 +55,7 @@ class Silero:
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "vad")
-        self._waiting: list[Step] = []  # at most one for each call
+        self._waiting: list[_Job] = []  # at most one for each call
         self._is_running = False
 
     async def start(self) -> None:
@@ -65,37 +75,40 @@ class Silero:
     def detector(self) -> "SileroDetector":
         return SileroDetector(self)
 
-    async def step(self, window: Audio, state: Audio) -> tuple[float, Audio]:
-        """Frames that come during a pass share the next, so a busy server makes fewer for each call."""
+    async def run(self, windows: Audio, state: Audio) -> Result:
+        """Calls that come during a pass share the next, so a busy server makes fewer for each."""
         loop = asyncio.get_running_loop()
-        result: asyncio.Future[tuple[float, Audio]] = loop.create_future()
-        self._waiting.append((window, state, result))
+        self._waiting.append(job := _Job(windows, state, loop.create_future()))
         if not self._is_running:
             self._is_running = True
             loop.call_soon(self._begin_pass)
-        return await result
+        return await job.result
 
     def _begin_pass(self) -> None:
-        steps, self._waiting = self._waiting, []
-        windows, states = np.stack([step[0] for step in steps]), np.stack([step[1] for step in steps], 1)
-        running = asyncio.wrap_future(self._thread.submit(self._run, windows, states))
-        running.add_done_callback(partial(self._end_pass, steps))
+        jobs, self._waiting = self._waiting, []
+        running = asyncio.wrap_future(self._thread.submit(self._pass, jobs))
+        running.add_done_callback(partial(self._end_pass, jobs))
 
-    def _end_pass(self, steps: list[Step], done: asyncio.Future[tuple[Audio, Audio]]) -> None:
-        for row, (*_, result) in enumerate(steps):
-            if result.done():  # its call has ended
-                continue
+    def _end_pass(self, jobs: list[_Job], done: asyncio.Future[None]) -> None:
+        for job in (job for job in jobs if not job.result.done()):  # the others' calls have ended
             if error := done.exception():
-                result.set_exception(error)
+                job.result.set_exception(error)
             else:
-                chances, states = done.result()
-                result.set_result((chances.item(row), states[:, row]))
-        self._waiting = [step for step in self._waiting if not step[2].done()]
+                job.result.set_result((job.chances, job.state))
+        self._waiting = [job for job in self._waiting if not job.result.done()]
         self._is_running = bool(self._waiting)
         if self._waiting:
             self._begin_pass()
 
-    def _run(self, windows: Audio, states: Audio) -> tuple[Audio, Audio]:
+    def _pass(self, jobs: list[_Job]) -> None:
+        while jobs := [job for job in jobs if len(job.chances) < len(job.windows)]:
+            windows = np.stack([job.windows[len(job.chances)] for job in jobs])
+            chances, states = self._step(windows, np.stack([job.state for job in jobs], 1))
+            for row, job in enumerate(jobs):
+                job.chances.append(chances.item(row))
+                job.state = states[:, row]
+
+    def _step(self, windows: Audio, states: Audio) -> tuple[Audio, Audio]:
         if self._official:
             rate = np.array(LISTENING_RATE, np.int64)
             chances, states = self._session.run(None, {"input": windows, "state": states, "sr": rate})
@@ -107,16 +120,17 @@ class Silero:
 class SileroDetector:
     def __init__(self, model: Silero) -> None:
         self._model = model
-        self._context: Audio = np.zeros(CONTEXT, np.float32)
+        self._context: Audio = np.zeros((1, CONTEXT), np.float32)
         self.reset()
 
     def reset(self) -> None:
         self._state: Audio = np.zeros((2, 128), np.float32)
 
     async def probabilities(self, frames: Audio) -> Sequence[float]:
-        chances = []
-        for frame in frames:
-            chance, self._state = await self._model.step(np.concatenate([self._context, frame]), self._state)
-            self._context = frame[-CONTEXT:]
-            chances.append(chance)
+        contexts = np.concatenate([self._context, frames[:, -CONTEXT:]])
+        self._context, chances = contexts[-1:], list[float]()
+        windows = np.concatenate([contexts[:-1], frames], 1)
+        for start in range(0, len(windows), MOST_AT_ONCE):
+            more, self._state = await self._model.run(windows[start : start + MOST_AT_ONCE], self._state)
+            chances += more
         return chances
