@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 from uuid import uuid4
 
+from antiphon.images import Image
 from antiphon.usage import Usage
 
 
@@ -323,6 +324,13 @@ class TaskChanged(Event):
     arguments: dict[str, Any] = field(default_factory=dict)  # as JSON would hold them
     idempotency_key: str = ""
     in_doubt: bool = False  # a write that may or may not have taken effect
+    step_of: str = ""  # another task's id
+
+
+@dataclass(frozen=True)
+class TaskPictured(Event):
+    task_id: str
+    picture: Image
 
 
 @dataclass(frozen=True)
@@ -339,6 +347,14 @@ class SecretSpoken(Event):
     """Either side may have said a secret between `since` and `at`, so no recording may hold that stretch."""
 
     since: float
+
+
+@dataclass(frozen=True)
+class BackEndOpened(Event):
+    """The conversation that an agent elsewhere keeps for this call."""
+
+    name: str
+    session_id: str
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from antiphon.audio.echo import EchoGuard
 from antiphon.audio.incoming import IncomingAudio
 from antiphon.audio.samples import Audio
 from antiphon.errors import AntiphonError, first_line
-from antiphon.events import CallEnded, Event, Failed, Notice, Publish, TaskChanged, new_id
+from antiphon.events import CallEnded, Event, Failed, Notice, Publish, TaskChanged, TaskPictured, new_id
+from antiphon.images import Image
 from antiphon.pipeline.secrets import Secrets
 from antiphon.pipeline.trace import Tracer
 from antiphon.reasoning.history import History, spoken
@@ -107,6 +108,7 @@ class Call:
         # Whoever stores the call replaces this, to wait until its events so far are safe.
         self.recorded: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
         self.switch: Callable[[Task], Awaitable[None]] = lambda _: asyncio.sleep(0)  # likewise, its mode
+        self.picture: Image | None = None  # the latest from a task
         self._tool_calls: dict[str, ToolUse] = {}
         self._output = output
         self._began = asyncio.get_running_loop().time()
@@ -140,7 +142,9 @@ class Call:
             self._undelivered.clear()
 
     def _note_tool_use(self, event: Event) -> None:
-        if isinstance(event, TaskChanged):
+        if isinstance(event, TaskPictured):
+            self.picture = event.picture
+        elif isinstance(event, TaskChanged):
             self._tool_calls[event.task_id] = ToolUse(
                 event.tool, event.arguments, event.status, event.message
             )

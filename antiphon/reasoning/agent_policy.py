@@ -30,6 +30,7 @@ from antiphon.reasoning.remote_reasoner import RemoteReasoner
 from antiphon.reasoning.reply_options import ReplyOptions
 from antiphon.reasoning.routing import ANY_TASK, Routes
 from antiphon.reasoning.script import Played, Script
+from antiphon.reasoning.steps import Steps
 from antiphon.reasoning.talker import ROOMY_CAP, Talker
 from antiphon.reasoning.tool_reasoner import ToolReasoner
 from antiphon.reasoning.truth import ABOUT_US, OVERCLAIMS, Truth
@@ -52,6 +53,8 @@ class AgentPolicy(Policy):
         self._judge = Judge(models.reasoner or models.talker, work.call.id)
         self._truth = Truth(work, self._judge, has_reasoner=reasons or bool(models.remote_agent))
         self._reasoner: Reasoner | None = None
+        if model := models.reasoner:
+            work.tasks.steps_for = lambda task: Steps(work, model, task).carry_out
         if models.remote_agent:
             self._reasoner = RemoteReasoner(work, models.remote_agent)
         elif models.reasoner and reasons and models.reasoner_can.takes_grammar:

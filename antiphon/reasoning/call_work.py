@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from pydantic_core import to_jsonable_python
 
 from antiphon.errors import AntiphonError
-from antiphon.events import AgendaChanged, Event, Notice, TaskChanged
+from antiphon.events import AgendaChanged, Event, Notice, TaskChanged, TaskPictured
+from antiphon.images import Image
 from antiphon.language.days import Calendar
 from antiphon.language.lexicon import Lexicon
 from antiphon.reasoning.agenda import MOST_OWED, Agenda, Remark
@@ -68,7 +70,8 @@ class CallWork:
         self.sorting = 0  # outside events that a model is still deciding about
         self.awaited: set[Task] = set()  # whoever put a task here reads its outcome, so the inbox need not
         self.subject: Task | None = None  # what "that" means in "cancel that"
-        self.last_spoke = 0.0
+        self.last_spoke, self.halted_at = 0.0, -1.0
+        self._progress_noted = ""
         self._slow: set[Task] = set()  # the talker has been told that these are under way
         self._published = (False, False)
         self._unfinished, self._has_unfinished = host.unfinished, False
@@ -85,7 +88,10 @@ class CallWork:
 
     @property
     def running(self) -> list[Task]:
-        return [task for task in self.tasks.having("running") if not task.tool.background]
+        waiting = {step.parent for step in self.tasks.having("awaiting_consent")}  # for the caller
+        return [
+            task for task in self.tasks.having("running") if not (task.tool.background or task in waiting)
+        ]
 
     @property
     def busy(self) -> bool:
@@ -118,7 +124,11 @@ class CallWork:
             if task.finished.is_set():
                 self._task_changed(task)
         tools = {tool.name: tool for tool in self.tools}
-        for task in (task for task in left.broken_off if task.tool.name in tools):
+        for task in (
+            task
+            for task in left.broken_off
+            if task.tool.name in tools and not (task.tool.halts or task.parent)
+        ):
             arguments = task.arguments
             if task.is_timer and not arguments.get("repeat") and "seconds" in arguments:
                 arguments = arguments | {"seconds": max(0, arguments["seconds"] - (now - task.began))}
@@ -126,16 +136,33 @@ class CallWork:
             if (again := self.tasks.add(tools[task.tool.name], arguments, asks=asks)).is_write or asks:
                 self.consent.ask(again, task.question)
 
-    def propose(self, tool: Tool, arguments: Arguments) -> Task:
+    def propose(self, tool: Tool, arguments: Arguments, *, parent: Task | None = None) -> Task:
         """Starts it, or first reads it back."""
-        question = self._read_back(tool, arguments) if tool.confirm else self.dictation.check(arguments)
-        task = self.tasks.add(tool, arguments, asks=bool(question))
+        question = read_back(tool, arguments, self.calendar) if tool.confirm else ""
+        if callable(tool.confirm) and not question:
+            tool = replace(tool, confirm=False, stoppable=True)
+        question = (
+            self._counted(question, tool, arguments) if tool.confirm else self.dictation.check(arguments)
+        )
+        for earlier in self.tasks.having("running") if tool.halts and not parent else ():
+            if earlier.tool.name == tool.name:
+                self.tasks.cancel(earlier)
+        task = self.tasks.add(tool, arguments, asks=bool(question), parent=parent)
         if question or tool.confirm:
             self.consent.ask(task, question)
         return task
 
-    def _read_back(self, tool: Tool, arguments: Arguments) -> str:
-        question = read_back(tool, arguments, self.calendar)
+    def show(self, task: Task, picture: Image) -> None:
+        self.publish(TaskPictured(self.clock(), task.id, picture))
+
+    def note_progress(self) -> None:
+        """For the talker, and only once the caller speaks, since they may be asking about it."""
+        for task in self.running:
+            if task.message and not task.parent and task.message != self._progress_noted:
+                self._progress_noted = task.message
+                self.history.add_status(f"{task.tool.name} is under way. {task.message}")
+
+    def _counted(self, question: str, tool: Tool, arguments: Arguments) -> str:
         if not (count := len(self.tasks.standing(tool, arguments))):
             return question
         return f"{self.lines['second' if count == 1 else 'another'].format(count=count)} {question}"
@@ -191,7 +218,7 @@ class CallWork:
             running = self.running
             await asyncio.sleep(0.5)
             for task in running:
-                if task.status == "running" and task not in self._slow:
+                if task.status == "running" and task not in self._slow and not task.parent:
                     self._slow.add(task)
                     self.history.add_status(f"{task.tool.name} is still running, with no result yet.")
             if not self.at_work:
@@ -199,7 +226,8 @@ class CallWork:
                 self.changed()
             elif self.clock() - max(quiet_since, self.last_spoke) >= gap and not self.agenda.next():
                 gap, quiet_since = min(2 * gap, LATEST_UPDATE), self.clock()
-                self.agenda.add(Remark(self.lines["working"], "aside"))
+                news = (without_markers(task.message) for task in self.running if is_sentence(task.message))
+                self.agenda.add(Remark(next(news, self.lines["working"]), "aside"))
 
     def _drop_updates(self) -> None:
         """That we are still working may no longer be true."""
@@ -207,19 +235,20 @@ class CallWork:
             remark.settled |= remark.author == "aside"
 
     def _task_changed(self, task: Task) -> None:
-        state = task.status, task.progress, task.message
-        action = (
-            to_jsonable_python(task.arguments, fallback=str, inf_nan_mode="strings"),
-            task.key,
-            task.in_doubt,
+        arguments = to_jsonable_python(task.arguments, fallback=str, inf_nan_mode="strings")
+        state = task.status, task.progress, task.message, arguments, task.key, task.in_doubt
+        self.publish(
+            TaskChanged(self.clock(), task.id, task.tool.name, *state, task.parent.id if task.parent else "")
         )
-        self.publish(TaskChanged(self.clock(), task.id, task.tool.name, *state, *action))
         self.subject = task
         self.consent.task_changed(task)
         if task.runner:
             self.dictation.failures.clear()
         if task.finished.is_set():
-            self._drop_updates()
+            if task.images:
+                self.show(task, task.images[-1])
+            if not task.parent:
+                self._drop_updates()
             if task in self._slow:
                 self.history.add_status(f"{task.tool.name} is over: {task.status}.")
             if task.status == "cancelled" and task.in_doubt:

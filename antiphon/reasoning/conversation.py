@@ -32,6 +32,7 @@ class Conversation:
 
     def add_turn(self, item_id: str, turn: Turn) -> None:
         turn = self.policy.take_turn(item_id, turn)
+        self.work.note_progress()
         images = placed.images if (placed := self.history.find(item_id)) else ()
         self.history.add(Item("caller", turn.text, item_id, typed=turn.typed, images=images))
         self.policy.talker.recordings = {item_id: turn.audio} if turn.audio else {}
@@ -65,6 +66,7 @@ class Conversation:
             self.work.changed()
 
     def caller_stirred(self) -> None:
+        self.work.note_progress()
         """They have begun to speak, or have typed."""
         self.work.consent.quiet_broken()
         self.work.changed()

@@ -64,6 +64,9 @@ class Dispatcher:
         work, lexicon, lines = self._work, self._work.lexicon, self._work.lines
         if not (turn := self._whole_turn(latest)):
             return None
+        if work.halted_at >= turn.started and (lexicon.is_stop(turn.text) or lexicon.is_cancel(turn.text)):
+            (heeded := Script()).silent = True  # that it has stopped is on the agenda
+            return heeded
         question = work.consent.question
         if question and self._agrees(turn):
             if work.consent.could_grant(turn):

@@ -22,13 +22,14 @@ LONGEST_PURPOSE = 12  # words
 
 
 def read_back(tool: Tool, arguments: Arguments, calendar: Calendar) -> str:
+    """Empty if the tool's function says, with False and nothing less, that this call needs no consent."""
     spoken, lines = _Spoken(calendar), calendar.lexicon.lines
     if isinstance(tool.confirm, str):
         return spoken.vformat(tool.confirm, (), arguments)
     if callable(tool.confirm):
-        if not (question := tool.confirm(**named_by(tool.confirm, arguments))) or not isinstance(
-            question, str
-        ):
+        if (question := tool.confirm(**named_by(tool.confirm, arguments))) is False:
+            return ""
+        if not isinstance(question, str) or not without_markers(question).strip():
             raise ValueError(f"the confirm= function of {tool.name} returned no question")
         for value in (value for value in arguments.values() if isinstance(value, Value)):
             said = spoken.format_field(value, "").replace("\\", "")

@@ -6,7 +6,7 @@ import logging
 import math
 import threading
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, Protocol
 
@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from antiphon.errors import first_line
 from antiphon.events import TaskStatus
 from antiphon.images import IN_WORDS, Image
-from antiphon.reasoning.tools import Arguments, CallInfo, Telephone, Tool, ToolContext, ToolError
+from antiphon.reasoning.tools import Arguments, CallInfo, CarryOut, Telephone, Tool, ToolContext, ToolError
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +46,7 @@ class Task:
     finished: asyncio.Event = field(default_factory=asyncio.Event)
     cancelled: threading.Event = field(default_factory=threading.Event)
     runner: asyncio.Task[None] | None = None
+    parent: "Task | None" = None  # of which it is a step
     images: tuple[Image, ...] = ()  # in its result
     switch: tuple[Any, bool] | None = None  # the agent that it has asked for, and whether with the history
 
@@ -88,6 +89,8 @@ class Tasks:
         self.all: dict[str, Task] = {}
         self._host, self._on_change, self._on_news, self._hang_up = host, on_change, on_news, hang_up
         self._seed = seed
+        self.held = threading.Event()
+        self.steps_for: Callable[[Task], CarryOut] | None = None
 
     def adopt(self, task: Task) -> None:
         """From the call that this one resumes. Both then hear of it."""
@@ -124,7 +127,9 @@ class Tasks:
         since = takewhile(lambda task: task.tool.name == tool.name, writes)
         return [task for task in since if task.is_same(tool, arguments)]
 
-    def add(self, tool: Tool, arguments: Arguments, *, asks: bool = False) -> Task:
+    def add(
+        self, tool: Tool, arguments: Arguments, *, asks: bool = False, parent: Task | None = None
+    ) -> Task:
         """Starts a task, unless it `asks` first or its tool needs consent: then it waits for `start`."""
         if sum(not task.finished.is_set() for task in self.all.values()) >= MOST_OPEN:
             raise ValueError(f"{MOST_OPEN} tasks are already open")
@@ -132,7 +137,7 @@ class Tasks:
         repeats = sum(task.is_same(tool, arguments) for task in self.having("done"))
         action = to_json([self._seed, repeats, tool.name, sorted(arguments.items())], fallback=str)
         key = hashlib.sha256(action).hexdigest()
-        task = Task(f"t{len(self.all) + 1}", tool, arguments, key[:32], holders=[self])
+        task = Task(f"t{len(self.all) + 1}", tool, arguments, key[:32], holders=[self], parent=parent)
         self.all[task.id] = task
         if task.is_write or asks:
             self._on_change(task)
@@ -155,6 +160,10 @@ class Tasks:
         if task.finished.is_set() or (task.runner and not task.tool.stoppable):
             return False
         task.cancelled.set()
+        for step in [step for step in self.all.values() if step.parent is task]:
+            if task.tool.halts or not (step.is_write and step.runner):
+                step.cancelled.set()
+                self.cancel(step)
         if task.runner:
             task.in_doubt = task.is_write
             task.runner.cancel()
@@ -164,7 +173,9 @@ class Tasks:
     def break_off(self) -> list[Task]:
         """Cancels all but the writes that the caller agreed to, which are seen through."""
         return [
-            task for task in self.all.values() if not (task.is_write and task.runner) and self.cancel(task)
+            task
+            for task in self.all.values()
+            if (task.tool.halts or not (task.is_write and task.runner)) and self.cancel(task)
         ]
 
     async def settle(self) -> None:
@@ -180,8 +191,8 @@ class Tasks:
         try:
             async with deadline:
                 result = await task.tool.run(task.arguments, self._context(task))
-            result, task.images = _without_images(result)
-            text = f"{_as_text(result)} {IN_WORDS}".strip() if task.images else _as_text(result)
+            text, task.images = apart_from_images(result)
+            text = f"{text} {IN_WORDS}".strip() if task.images else text
             if task.switch:
                 await task.holders[-1]._host.switch(task)
             self._finish(task, "done", text)
@@ -234,7 +245,8 @@ class Tasks:
             task.switch = agent, history
 
         thread = threading.current_thread()
-        return ToolContext(
+        context = ToolContext(
+            held=self.held,
             call=self._host.info,
             telephone=self._host.telephone,
             idempotency_key=task.key,
@@ -244,6 +256,7 @@ class Tasks:
             switch_agent=switch_agent,
             hang_up=on_loop(lambda: task.holders[-1]._hang_up()),
         )
+        return replace(context, carry_out=self.steps_for(task)) if self.steps_for else context
 
 
 def is_sentence(result: str) -> bool:
@@ -255,13 +268,13 @@ def _changed(task: Task) -> None:
         holder._on_change(task)
 
 
-def _without_images(result: object) -> tuple[object, tuple[Image, ...]]:
+def apart_from_images(result: object) -> tuple[str, tuple[Image, ...]]:
     """A tool returns a picture alone, or in a list or a tuple with its other result."""
     parts = result if isinstance(result, list | tuple) else [result]
     if not (images := tuple(part for part in parts if isinstance(part, Image))):
-        return result, ()
+        return _as_text(result), ()
     rest = [part for part in parts if not isinstance(part, Image)]
-    return rest[0] if len(rest) == 1 else rest or None, images
+    return _as_text(rest[0] if len(rest) == 1 else rest or None), images
 
 
 def _as_text(result: object) -> str:

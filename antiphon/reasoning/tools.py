@@ -6,10 +6,10 @@ import re
 import string
 import threading
 import typing
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
-from typing import Annotated, Any, ClassVar, Protocol, TypeVar, cast, overload
+from typing import Annotated, Any, ClassVar, Literal, Protocol, TypeVar, cast, overload
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 
@@ -26,7 +26,7 @@ from antiphon.usage import Usage
 State = TypeVar("State")
 Arguments = dict[str, Any]
 QUANTITIES = {"quantity", "qty", "count", "cantidad", "quantidade"}  # names of a field in a list's item
-Confirm = str | bool | Callable[..., str]
+Confirm = str | bool | Callable[..., str | Literal[False]]
 
 
 def words_of(name: str) -> list[str]:
@@ -89,6 +89,22 @@ class SwitchAgent(Protocol):
     def __call__(self, agent: Any, /, *, history: bool = True) -> None: ...
 
 
+class CarryOut(Protocol):
+    async def __call__(
+        self,
+        goal: str,
+        tools: "Sequence[Tool] | Callable[[], Sequence[Tool]]",
+        *,
+        instructions: str = "",
+        look: Callable[[], Any] | None = None,
+        max_steps: int = 20,
+    ) -> str: ...
+
+
+async def _no_model(*_: Any, **__: Any) -> str:
+    raise AntiphonError("carry_out needs a language model as the reasoner")
+
+
 class Telephone(Protocol):
     """For the built-in tools that use it."""
 
@@ -110,6 +126,8 @@ class ToolContext:
     notify: Callable[[str], None]  # tells the reasoner something before the tool has finished
     hang_up: Callable[[], None]  # once what is owed has been said
     switch_agent: SwitchAgent = lambda *_, **__: None  # once this tool has succeeded
+    carry_out: CarryOut = _no_model  # has the reasoner's model work through steps
+    held: threading.Event = field(default_factory=threading.Event)  # the caller may be saying "stop"
     telephone: Telephone | None = None
 
 
@@ -122,6 +140,7 @@ class Tool:
     confirm: Confirm = False
     timeout: float | None = 30
     background: bool = False  # nobody is waiting for it, as with a timer
+    halts: bool = False  # a word stops it, and so does another call of it
     stoppable: bool = True
     has_result: bool = True  # it is not declared to return None
     function: Callable[..., Any] | None = None
@@ -153,7 +172,7 @@ class Tool:
 def tool(function: Callable[..., Any], /) -> Tool: ...
 @overload
 def tool(
-    *, confirm: Confirm = False, timeout: float | None = 30, background: bool = False
+    *, confirm: Confirm = False, timeout: float | None = 30, background: bool = False, halts: bool = False
 ) -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(
     function: Callable[..., Any] | None = None,
@@ -162,11 +181,15 @@ def tool(
     confirm: Confirm = False,
     timeout: float | None = 30,
     background: bool = False,
+    halts: bool = False,
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
     """Makes a tool of a typed function, plain or async. Its docstring tells the model what it is for."""
-    if function is None:
-        return lambda function: _make_tool(function, confirm, timeout, background)
-    return _make_tool(function, confirm, timeout, background)
+
+    def make(function: Callable[..., Any]) -> Tool:
+        made = _make_tool(function, confirm, timeout, background)
+        return replace(made, halts=True, stoppable=True) if halts else made
+
+    return make(function) if function else make
 
 
 def _make_tool(

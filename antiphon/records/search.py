@@ -91,7 +91,7 @@ class Search(BaseModel):
     def _has_words(self, dialect: str) -> Condition:
         form, stem, both = ('"{}"', "*", " ") if dialect == "sqlite" else ("'{}'", ":*", " & ")
         query = both.join(form.format(term) + stem * _is_stem(term) for term in terms(self.q))
-        written = sql.bindparam("terms", query, literal_execute=True)  # or one plan would serve all words
+        written = sql.bindparam("terms", query, sql.String, literal_execute=True)  # each has its own plan
         matches = sql.text(MATCHES[dialect]).bindparams(written).columns(sql.column("id"))
         return calls.c.words_id.in_(matches) if query else sql.false()
 

@@ -39,6 +39,7 @@ KINDS: dict[type[events.Event], str] = {
     events.Notice: "notice",
     events.Overheard: "overheard",
     AnswererJudged: "answerer",
+    events.BackEndOpened: "back_end",
     KeysSent: "keys",
     Steered: "steered",
     events.CallEnded: "ended",
@@ -55,6 +56,9 @@ WORDLESS_FIELDS = {
     "kind",
     "idempotency_key",
     "usage",
+    "step_of",
+    "name",
+    "session_id",
     "answerer",
 }
 INDEXED_AT_START, INDEXED_AT_A_BEAT = 1000, 100

@@ -39,7 +39,8 @@ log = logging.getLogger(__name__)
 NOT_STARTED = "Antiphon is mounted but was never started: give its host `lifespan=voice.lifespan`"
 PAGE = Path(__file__).parent / "page"
 PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; media-src 'self' blob:; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; media-src 'self' blob:; img-src 'self' blob:; "
+    "frame-ancestors 'none'",
     "Cache-Control": "no-cache",
 }
 

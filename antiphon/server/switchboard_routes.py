@@ -1,4 +1,4 @@
-"""The probes, and the way in for an outside event."""
+"""The probes, the way in for an outside event, and what a task last saw."""
 
 from fastapi import APIRouter, HTTPException, Request
 from starlette.responses import JSONResponse, Response
@@ -34,5 +34,11 @@ def switchboard_routes(switchboard: Switchboard) -> APIRouter:
         except AntiphonError as error:
             raise HTTPException(429, str(error)) from None
         return JSONResponse({"status": "accepted"}, 202)
+
+    @routes.get("/v1/calls/{call_id}/picture")
+    async def picture(call_id: str) -> Response:
+        if not (call := switchboard.calls.get(call_id)) or not call.picture:
+            raise HTTPException(404, f"There is no live call {call_id} with a picture")
+        return Response(call.picture.data, 200, {"Cache-Control": "no-store"}, call.picture.media_type)
 
     return routes

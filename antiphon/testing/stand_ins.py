@@ -36,12 +36,17 @@ class ScriptedModel:
     """A talker and reasoner in one. A turn gets the steps of the first phrase that it holds.
 
     It repeats each tool's result. It judges nothing to be a yes, which leaves consent to the word list.
+    `jobs` are the same for a goal that is carried out, or an event: one step at a time, and text to end.
     """
 
     def __init__(
-        self, script: Mapping[str, Step | Sequence[Step]], *, extracted: Mapping[str, Any] | None = None
+        self,
+        script: Mapping[str, Step | Sequence[Step]],
+        *,
+        jobs: Mapping[str, Sequence[Step]] | None = None,
+        extracted: Mapping[str, Any] | None = None,
     ) -> None:
-        self.script, self._extracted = script, extracted or {}
+        self.script, self._jobs, self._extracted = script, jobs or {}, extracted or {}
 
     def __str__(self) -> str:
         return "scripted"
@@ -55,9 +60,12 @@ class ScriptedModel:
             return ["no"]
         if request.conversation.endswith("/summary"):
             return [call(spec.name, **self._extracted) for spec in request.tools] or ["A scripted call."]
+        if request.conversation.endswith("/steps"):
+            taken = sum(message.role == "assistant" for message in request.messages)
+            return (self._steps(request.messages[1].content, self._jobs) or ())[taken : taken + 1]
         if request.role == "reasoner":
             return [*self._reason(request)]
-        if (steps := self._steps(turn := request.messages[-1].content)) is None:
+        if (steps := self._steps(turn := request.messages[-1].content, self.script)) is None:
             raise ModelError(f"its script has no phrase for {turn!r}")
         return steps if all(isinstance(step, str) for step in steps) else [UNKNOWN]
 
@@ -70,13 +78,13 @@ class ScriptedModel:
             elif isinstance(news, ToolResult):
                 yield from news.problems.values() or [news.content]
         for entry in entries:
-            for step in (self._steps(entry.notice.content) or ()) if entry.item_id else ():
+            for step in (self._steps(entry.notice.content, self.script) or ()) if entry.item_id else ():
                 if isinstance(step, ToolCall) and all(step.name != spec.name for spec in request.tools):
                     raise ModelError(f"the agent has no tool named {json.dumps(step.name)}")
                 yield step
 
-    def _steps(self, turn: str) -> Sequence[Step] | None:
-        steps = next((steps for phrase, steps in self.script.items() if has_phrase(turn, phrase)), None)
+    def _steps(self, turn: str, script: Mapping[str, Step | Sequence[Step]]) -> Sequence[Step] | None:
+        steps = next((steps for phrase, steps in script.items() if has_phrase(turn, phrase)), None)
         return [steps] if isinstance(steps, Step) else steps
 
 

@@ -14,6 +14,7 @@ from antiphon.pipeline.modes.failover import Failover
 from antiphon.pipeline.prepared_agent import PreparedAgent
 from antiphon.reasoning.agenda import Remark
 from antiphon.reasoning.conversation import Conversation
+from antiphon.reasoning.halting import heed
 from antiphon.reasoning.tasks import Task
 
 Prepare = Callable[[Agent], Awaitable[PreparedAgent]]
@@ -41,6 +42,8 @@ class Switching:
         self._mode.check_room()
 
     def handle(self, event: events.Event) -> None:
+        if dispatcher := self._policy.dispatcher:
+            heed(event, self._work, dispatcher.cancel_work)
         if isinstance(event, LASTING):
             self._lasting[type(event)] = event
         elif isinstance(event, events.FloorChanged):

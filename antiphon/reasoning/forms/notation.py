@@ -84,8 +84,9 @@ def grammar_of(
     *,
     optional: bool,
     several: bool = False,
+    nulls: bool = True,
 ) -> str:
-    """`mentioned` has the days and the times that may be written."""
+    """`mentioned` has the days and the times that may be written. Without `nulls`, required fields are."""
 
     def value(schema: Schema, root: Schema, depth: int, null: bool = True) -> str:
         ways = ['"null"'] * (null or depth >= DEEPEST)
@@ -116,7 +117,11 @@ def grammar_of(
 
     forms = []
     for spec in specs:
-        fields = [f"{_json(f'{n}=')} {value(s, spec.parameters, 0)}" for n, s in fields_of(spec).items()]
+        needed = () if nulls else required_of(spec.parameters, spec.parameters)
+        fields = [
+            f"{_json(f'{n}=')} {value(s, spec.parameters, 0, n not in needed)}"
+            for n, s in fields_of(spec).items()
+        ]
         forms.append(" ".join([_json(f"{spec.name}("), ' ", " '.join(fields), '")"']))
     root = "form" + ' ("\\n" form){0,2}' * several + f" | {_json(NO_TOOL)}" * optional
     lists = [

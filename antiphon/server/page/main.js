@@ -1,6 +1,7 @@
 // Joins the buttons and the call's events to the parts of the page.
 import "./sign-in.js";
 import "./unfinished.js";
+import { api, callPath } from "./api.js";
 import { Call } from "./call.js";
 import { Captions } from "./captions.js";
 import { announce, byId, notice } from "./dom.js";
@@ -8,9 +9,9 @@ import { Level } from "./levels.js";
 import { openMicrophone } from "./microphone.js";
 import { waitUntilReady } from "./readiness.js";
 import { showStage } from "./stage.js";
-import { abandonTasks, awaitingConsent, clearTasks, updateTask } from "./tasks.js";
+import { abandonTasks, awaitingConsent, clearTasks, showPicture, updateTask } from "./tasks.js";
 import { addWaterfall, clearWaterfalls } from "./waterfall.js";
-import { label } from "./words.js";
+import { NOTES, label } from "./words.js";
 
 const captions = new Captions(byId("captions"), announce);
 const callerLevel = new Level(byId("caller-level"));
@@ -89,9 +90,13 @@ function onEvent(event) {
     updateTask(event);
     update();
   }
+  if (event.type === "antiphon.back_end") captions.note(NOTES.back_end(event));
+  if (event.type === "antiphon.picture") {
+    api(`${callPath(state.id)}/picture`, { quiet: true }).then(async (file) => showPicture(event.task_id, await file.blob()), () => {});
+  }
   if (event.type === "session.created") {
     if (state.wasAnswered) captions.note("The connection was lost, and the call goes on.");
-    update({ holder: "nobody", wasAnswered: true });
+    update({ holder: "nobody", wasAnswered: true, id: event.session.id });
   }
   if (event.type === "conversation.item.added" && event.item.role === "user") notice("agent");
   if (event.type === "error") notice("agent", event.error.code === "model_error" ? `The agent had a problem. ${event.error.message}` : event.error.message);

@@ -40,5 +40,6 @@ export const NOTES = {
   keys: ({ keys }) => `The agent pressed ${keys || "keys"}`,
   steered: ({ text }) => `You told the agent: ${text || "(words not kept)"}`,
   answerer: ({ answerer }) => ANSWERERS[answerer] ?? label(answerer),
+  back_end: ({ name, session_id }) => `${name.replace(":", "")} keeps this conversation as ${session_id}`,
   question_closed: ({ how }) => `The question was ${how.replace("expired", "not answered in time")}`,
 };

@@ -22,6 +22,7 @@ EXTENSIONS: dict[type[events.Event], str] = {
     events.TurnTraced: "antiphon.trace",
     events.Overheard: "antiphon.overheard",
     events.TaskChanged: "antiphon.task",
+    events.BackEndOpened: "antiphon.back_end",
     events.CallEnded: "antiphon.hangup",
 }
 TRANSCRIPTION = "conversation.item.input_audio_transcription"
@@ -109,6 +110,8 @@ class ServerEvents:
                 self._begin_murmur(at)
             case events.PlaybackFinished(_, 0):
                 self._end_murmur()
+            case events.TaskPictured(_, task_id) if self._extended and self._trusted:
+                self.send("antiphon.picture", task_id=task_id)
             case events.FunctionCalled() if response:
                 response.add_call(event)
             case events.ReplyEnded(at, _, item_id, status, heard, unheard) if response:
