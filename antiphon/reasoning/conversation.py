@@ -66,8 +66,8 @@ class Conversation:
             self.work.changed()
 
     def caller_stirred(self) -> None:
-        self.work.note_progress()
         """They have begun to speak, or have typed."""
+        self.work.note_progress()
         self.work.consent.quiet_broken()
         self.work.changed()
 
