@@ -16,7 +16,10 @@ Asr = Annotated[str | None, typer.Option(help="whisper:MODEL, or a provider's, s
 Talker = Annotated[
     str | None, typer.Option(help="local:MODEL, openai:MODEL, responses:MODEL or anthropic:MODEL.")
 ]
-Reasoner = Annotated[str | None, typer.Option(help="As --talker, or hermes:. Default: the talker.")]
+Reasoner = Annotated[
+    str | None,
+    typer.Option(help="As --talker, or hermes:, opencode:, opensquilla: or bridge:. Default: the talker."),
+]
 Tts = Annotated[str | None, typer.Option(help="piper:VOICE, or a provider's, such as cartesia:VOICE.")]
 Mode = Annotated[str | None, typer.Option(help="cascade (the default), omni or duplex.")]
 Omni = Annotated[

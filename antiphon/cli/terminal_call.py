@@ -7,6 +7,7 @@ import typer
 
 from antiphon import events
 from antiphon.agent import Agent
+from antiphon.errors import as_text
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.chat import Chat
 from antiphon.pipeline.switchboard import Switchboard
@@ -48,6 +49,8 @@ def _caption(event: events.Event) -> None:
             typer.echo(text, nl=False)
         case events.ReplyEnded(status=status):
             typer.echo(" [cut off]" if status == "cancelled" else "")
+        case events.BackEndOpened(name=name, session_id=session_id):
+            typer.echo(f"[{name} session {as_text(session_id)}]", err=True)
         case events.Failed(message=message):
             typer.echo(message, err=True)
 

@@ -147,16 +147,27 @@ class Question:
     approval: bool  # True: the answer is "yes" or "no", decided by the consent rules
 
 
+@dataclass(frozen=True)
+class RemoteTurn:
+    """A caller's turn, with what any remote agent may need in order to take it."""
+
+    text: str
+    call_id: str
+    instructions: str
+    ask: Callable[[Question], Awaitable[str]]
+    taken: Callable[[str], None]  # is given the id of the agent's conversation, once that has the turn
+    session_id: str = ""  # that id, from an earlier turn
+    title: str = ""  # for a conversation that may have none yet
+    is_briefed: bool = False  # it has been sent these instructions before
+    missed: str = ""  # the transcript of the time in which another agent had the call
+    earlier: Sequence[Message] = ()  # the turns of them all, for one that keeps no history
+
+
 class RemoteAgent(Protocol):
     """A reasoner that runs its own tools."""
 
-    def run(
-        self,
-        turn: str,
-        earlier: Sequence[Message],
-        *,
-        conversation: str,
-        instructions: str,
-        ask: Callable[[Question], Awaitable[str]],
-    ) -> AsyncGenerator[str, None]:
+    def run(self, turn: RemoteTurn) -> AsyncGenerator[str, None]:
         """What to tell the caller about their new turn. Closing it stops the run."""
+
+    async def check(self) -> None:
+        """Raises ModelError if it cannot be reached. It sets no work going."""

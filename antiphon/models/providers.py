@@ -12,6 +12,7 @@ from pkgutil import resolve_name
 from typing import Any, Literal
 
 from antiphon.errors import AntiphonError, first_line, needs_extra
+from antiphon.models.back_ends.back_end import BackEnd
 from antiphon.models.runtime.endpoint import Given
 from antiphon.models.runtime.scheduler import Scheduler
 from antiphon.models.tts.protocol import Voice
@@ -52,6 +53,10 @@ def _scheduled(adapter: Any, model: str, have: Supplies) -> Any:
     return adapter(model, have.scheduler, have.settings)
 
 
+def _back_end(adapter: Any, model: str, have: Supplies) -> Any:
+    return BackEnd(adapter, **have.given)
+
+
 @dataclass(frozen=True)
 class Provider:
     kind: Kind
@@ -61,6 +66,10 @@ class Provider:
     fetcher: str = ""  # for a model that runs here: the function beside the adapter that downloads it
     model: str = ".+"  # a pattern for what follows the colon
     extra: str = ""  # that brings its SDK
+
+    @property
+    def is_back_end(self) -> bool:
+        return self.build is _back_end
 
     def serves(self, name: str) -> bool:
         prefix, _, model = name.partition(":")
@@ -99,7 +108,10 @@ PROVIDERS = [
     Provider("language model", "openai:MODEL", "llm.chat:ChatModel"),
     Provider("language model", "responses:MODEL", "llm.responses:ResponsesModel"),
     Provider("language model", "anthropic:MODEL", "llm.anthropic:AnthropicModel"),
-    Provider("language model", "hermes:", "llm.hermes:HermesAgent", lambda a, _, h: a(**h.given), model=""),
+    Provider("language model", "hermes:", "back_ends.hermes:Hermes", _back_end, model=""),
+    Provider("language model", "opencode:", "back_ends.opencode:OpenCode", _back_end, model=""),
+    Provider("language model", "opensquilla:", "back_ends.opensquilla:OpenSquilla", _back_end, model=""),
+    Provider("language model", "bridge:", "back_ends.bridge:Bridge", _back_end, model=""),
     Provider("voice", "piper:NAME", "tts.piper:Piper", lambda a, m, h: a(m, h.scheduler), "pull_piper"),
     Provider(
         "voice",

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, TypeVar, cast
@@ -100,7 +100,7 @@ class Models:
     voice: Voice = UNLOADED
     scorer: TurnScorer | None = None
     reasoner: LanguageModel | None = None
-    remote_agent: RemoteAgent | None = None
+    remote_agent: Mapping[str, RemoteAgent] | None = None  # by name; a call begins with the first
     reasoner_was_chosen: bool = False  # so it is wanted even with no tools
     embedder: Embedder | None = None
     checker: Recogniser | None = None  # hears dictated letters a second time
@@ -281,8 +281,10 @@ class _Builder:
         if not settings.reasoner and (talker := self._object("talker")):
             return replace(models, reasoner=self._guarded([talker], "reasoner"))
         given = self._given("reasoner")
-        if settings.reasoner == "hermes:":
-            return replace(models, remote_agent=self._make("language model", settings.reasoner, given))
+        if settings.reasoner and all(map(_is_back_end, settings.reasoner.split(","))):
+            shares = share_out("language model", settings.reasoner, given).items()
+            agents = {name.rstrip(":"): self._make("language model", name, own) for name, own in shares}
+            return replace(models, remote_agent=agents)
         if not (settings.reasoner or settings.reasoner_url):
             key_of = "reasoner" if settings.reasoner_key else "talker"
             options = given["options"] or self._given("talker")["options"]
@@ -298,10 +300,11 @@ class _Builder:
 
     def _language_model(self, names: str, given: Given, role: str) -> LanguageModel:
         shares = share_out("language model", names, given)
-        models = [self._make("language model", name, own) for name, own in shares.items()]
-        if not all(hasattr(model, "stream") for model in models):
-            raise AntiphonError(f"{names!r} cannot be used: hermes: can only be the reasoner, alone")
-        return self._guarded(models, role)
+        if name := next(filter(_is_back_end, shares), None):
+            raise AntiphonError(
+                f"{names!r} cannot be used: {name} can only be the reasoner, alone or with other back ends"
+            )
+        return self._guarded([self._make("language model", name, own) for name, own in shares.items()], role)
 
     def _guarded(self, models: list[Any], role: str) -> LanguageModel:
         first, gap = self._settings.first_token_timeout, self._settings.gap_timeout
@@ -323,6 +326,10 @@ class _Builder:
         if part not in self.parts and hasattr(part, "start") and hasattr(part, "close"):
             self.parts.append(part)
         return part
+
+
+def _is_back_end(name: str) -> bool:
+    return provider_of("language model", name.strip()).is_back_end
 
 
 def _runs_here(kind: Kind, name: str) -> bool:

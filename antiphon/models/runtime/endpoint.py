@@ -40,6 +40,7 @@ class Provider:
     key_variable: str
     url_variable: str = ""
     other_origins: str = ""  # a pattern
+    needs_key: bool = True
 
     def owns(self, url: str) -> bool:
         """Whether what the environment holds for this provider may be sent there."""
@@ -58,12 +59,21 @@ DEEPGRAM = Provider(
 ELEVENLABS = Provider(
     "wss://api.elevenlabs.io", "ELEVENLABS_API_KEY", "", r"(https|wss)://api(\.\w+)*\.elevenlabs\.io"
 )
-# Hermes is the user's own server, on whichever port of this machine they gave it.
-HERMES = Provider(
-    "http://127.0.0.1:8642",
-    "API_SERVER_KEY",
-    "HERMES_BASE_URL",
-    r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?",
+# A back end is the user's own server, on whichever port of this machine they gave it.
+THIS_MACHINE = r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?"
+HERMES = Provider("http://127.0.0.1:8642", "API_SERVER_KEY", "HERMES_BASE_URL", THIS_MACHINE)
+OPENCODE = Provider(
+    "http://127.0.0.1:4096", "OPENCODE_SERVER_PASSWORD", "OPENCODE_BASE_URL", THIS_MACHINE, needs_key=False
+)
+OPENSQUILLA = Provider(
+    "http://127.0.0.1:18791",
+    "OPENSQUILLA_GATEWAY_TOKEN",
+    "OPENSQUILLA_BASE_URL",
+    THIS_MACHINE,
+    needs_key=False,
+)
+BRIDGE = Provider(
+    "http://127.0.0.1:3948", "AGENT_BRIDGE_KEY", "AGENT_BRIDGE_BASE_URL", THIS_MACHINE, needs_key=False
 )
 
 
@@ -103,10 +113,10 @@ class Endpoint:
         return self.key or "none"  # Given no key, the SDKs would take the one in the environment.
 
     def check_key(self) -> None:
-        if self.is_providers_own and not self.key:
+        if self.provider.needs_key and self.is_providers_own and not self.key:
             raise AntiphonError(f"Set {self.key_name} to use {self.url}.")
 
-    def connect(self) -> httpx2.AsyncClient:
+    def connect(self, *, idle_seconds: float = 120) -> httpx2.AsyncClient:
         """A connection pool. Making one reads certificates from disk, but sends nothing."""
         url = httpx2.URL(self.url)
         if url.scheme not in ("http", "https") or not url.host:
@@ -117,7 +127,7 @@ class Endpoint:
             # Deadlines on tokens are set in resilient.py, where keep-alives don't count.
             timeout=httpx2.Timeout(None, connect=5),
             # The default of 5 s would cost a TLS handshake on most turns.
-            limits=httpx2.Limits(max_connections=1000, keepalive_expiry=120),
+            limits=httpx2.Limits(max_connections=1000, keepalive_expiry=idle_seconds),
         )
 
     def failure(self, error: Exception) -> ModelError:

@@ -26,8 +26,10 @@ from antiphon.settings import Settings
 HELLO = Request((Message("user", "Hello"),))
 VARIABLES = (
     "OPENAI_API_KEY OPENAI_ADMIN_KEY OPENAI_ORG_ID OPENAI_PROJECT_ID ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN "
-    "DASHSCOPE_API_KEY FISH_API_KEY API_SERVER_KEY"
+    "DASHSCOPE_API_KEY FISH_API_KEY API_SERVER_KEY OPENCODE_SERVER_PASSWORD OPENSQUILLA_GATEWAY_TOKEN "
+    "AGENT_BRIDGE_KEY"
 )
+BACK_ENDS = (endpoint.OPENCODE, endpoint.OPENSQUILLA, endpoint.BRIDGE)
 
 
 @pytest.fixture(autouse=True)
@@ -126,6 +128,8 @@ async def test_a_url_gets_only_its_own_key_and_a_401_names_it(server, monkeypatc
         (DASHSCOPE, "https://dashscope.oss-cn-beijing.aliyuncs.com/v1", False),
         (endpoint.HERMES, "http://localhost:9000/v1", True),
         (endpoint.HERMES, "https://localhost.example", False),
+        *((back_end, "http://127.0.0.1:9000", True) for back_end in BACK_ENDS),
+        *((back_end, "https://agents.example", False) for back_end in BACK_ENDS),
     ],
 )
 def test_where_a_providers_key_may_go(monkeypatch, provider, url, is_sent):

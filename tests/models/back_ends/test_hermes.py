@@ -4,9 +4,9 @@ import asyncio
 import time
 
 import pytest
-from loopback_provider import DROP, STALL, Json
+from back_end_support import Caller, hear, run, started
+from loopback_provider import DROP, STALL, Json, LoopbackProvider
 
-from antiphon.models.llm.hermes import HermesAgent
 from antiphon.models.protocols import Message, ModelError, Question
 
 RUN = "/v1/runs/run_1"
@@ -28,31 +28,16 @@ def script(server, *events):
         server.script(f"{RUN}/{action}", Json(200, {"run_id": "run_1"}))
 
 
-class Caller:
-    def __init__(self, answer=""):
-        self.answer = answer
-        self.questions = []
-
-    async def ask(self, question):
-        self.questions.append(question)
-        return self.answer
-
-
-def run(agent, turn="Tidy up", earlier=(), caller=None):
-    ask = (caller or Caller()).ask
-    return agent.run(turn, earlier, conversation="call", instructions="Be brief.", ask=ask)
-
-
-async def hear(agent, *args, **options):
-    return "".join([text async for text in run(agent, *args, **options)])
+@pytest.fixture
+async def server():
+    async with LoopbackProvider() as server:
+        yield server
 
 
 @pytest.fixture
 async def agent(server):
-    agent = HermesAgent(base_url=f"{server.url}/v1", api_key="a-test-key", key_setting="reasoner_key")
-    await agent.start()
-    yield agent
-    await agent.close()
+    async with started("hermes", f"{server.url}/v1", "a-test-key") as agent:
+        yield agent
 
 
 async def test_a_streamed_answer_is_said_once(server, agent):
@@ -79,7 +64,7 @@ async def test_an_answer_that_was_not_streamed_is_said(server, agent):
 
 async def test_earlier_turns_are_sent_with_each_run(server, agent):
     script(server, event("run.completed", output="Done."))
-    await hear(agent, "Three", [Message("user", "One"), Message("assistant", "Done.")])
+    await hear(agent, "Three", earlier=[Message("user", "One"), Message("assistant", "Done.")])
     [body] = server.bodies("/v1/runs")
     assert body["conversation_history"] == [
         {"role": "user", "content": "One"},
@@ -156,3 +141,10 @@ async def test_a_wrong_key_is_explained(server, agent):
     server.script("/v1/runs", Json(401, {"error": {"message": "Invalid API key"}}))
     with pytest.raises(ModelError, match="check reasoner_key"):
         await hear(agent)
+
+
+async def test_the_session_is_titled_once_it_exists(server, agent):
+    script(server, event("run.completed", output="Done."))
+    assert await hear(agent, title="Tidying") == "\nDone."  # though the title is refused
+    await agent.close()
+    assert server.bodies("/api/sessions/call") == [{"title": "Tidying (call)"}]

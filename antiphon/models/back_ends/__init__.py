@@ -1,0 +1,1 @@
+"""Agents elsewhere that can be the reasoner. Each runs its own tools."""
