@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from antiphon.errors import AntiphonError, first_line
 from antiphon.language.lexicon import load_lexicon
+from antiphon.reasoning.happening import Source
 from antiphon.reasoning.mcp_tools import MCPServer
 from antiphon.reasoning.tools import CallInfo, Tool
 
@@ -36,6 +37,7 @@ class Agent:
     greeting: str | None = None
     tools: Sequence[Tool | MCPServer] = ()
     knowledge: Sequence[str | os.PathLike[str]] = ()
+    sources: Sequence[Source] = ()
     for_call: Callable[[CallInfo], Agent | Awaitable[Agent]] | None = None
     on_end: Callable[[CallInfo], object] | None = None
     extract: type[BaseModel] | None = None
@@ -73,6 +75,9 @@ class Agent:
                 raise AntiphonError(
                     f"{getattr(entry, '__name__', entry)!r} is not a tool: put @tool above it"
                 )
+        names = [getattr(source, "name", "") for source in self.sources]
+        if not all(names) or len(set(names)) < len(names):
+            raise AntiphonError("sources must be such as Mailbox or Webhook, each with a name of its own")
         if self.extract and not (isinstance(self.extract, type) and issubclass(self.extract, BaseModel)):
             raise AntiphonError("extract must be a pydantic model's class")
         for name in self.lines.keys() - load_lexicon("en").lines.keys():

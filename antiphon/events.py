@@ -350,6 +350,13 @@ class SecretSpoken(Event):
 
 
 @dataclass(frozen=True)
+class Joining(Event):
+    """Of a second person. From "joined" until "left", the agent says nothing."""
+
+    step: Literal["ringing", "joined", "left", "not_joined"]
+
+
+@dataclass(frozen=True)
 class BackEndOpened(Event):
     """The conversation that an agent elsewhere keeps for this call."""
 

@@ -11,12 +11,14 @@ from antiphon.audio.samples import RATE, Audio
 from antiphon.models.asr.protocol import Hints
 from antiphon.models.protocols import Delta, Request
 from antiphon.models.tts.piper import fetch_piper
+from antiphon.unattended.hooks import Webhook
 from antiphon.voice.phrases import Phrase, Term
 from antiphon.voice.speech import Clip, Word
 
 ASR_DELAY, TALKER_DELAY, TTS_DELAY = 0.1, 0.2, 0.1
 TOKENS_PER_SECOND = 100
 AGENT_VOICE = "en_US-kristin-medium"
+HOOK_SECRET = "known to the bench"
 
 # Typed to get any talker going, for about 6 s and for over 10 s.
 SHORT_QUESTION = "In two sentences, how is tea made?"
@@ -54,6 +56,10 @@ def instant() -> dict[str, Any]:
 
 def fixed_delays() -> dict[str, Any]:
     return {"asr": DelayedRecogniser(), "talker": ScriptedTalker(TALKER_DELAY), "tts": DelayedTone()}
+
+
+def with_a_webhook() -> dict[str, Any]:
+    return fixed_delays() | {"sources": [Webhook("flood", HOOK_SECRET)]}
 
 
 class DelayedRecogniser:

@@ -16,7 +16,8 @@ from antiphon.errors import AntiphonError
 SCENARIOS_HELP = (
     "Any of reply (the default), lastword, floor, engine, hosted, overhead, ablation, hesitation, dictation, "
     "pauses, details, values, menu, noisy, bargein, overlap, noise, echo, curve, speech, routing, tasks, "
-    "dialogues, answers, phone, relay, interpreter, load, hosted-load, capacity, soak, search and selfcheck."
+    "dialogues, answers, phone, relay, interpreter, load, hosted-load, capacity, soak, flood, search "
+    "and selfcheck."
 )
 WORSE, INTERRUPTED = 3, 130  # exit statuses
 

@@ -67,7 +67,7 @@ async def _try_each(models: Models, agent: Agent, settings: Settings) -> AsyncIt
         async with open_tools(agent.tools) as tools:  # they are offered, and never run
             await check_language_model(models.reasoner, tools=tuple(tool.spec for tool in tools))
         yield "the reasoner calls a tool and takes its result"
-    for name, back_end in (models.remote_agent or {}).items():
+    for name, back_end in (models.remote_agents or {}).items():
         await back_end.check()
         yield f"{name} can be reached"
     if models.upstream:

@@ -14,7 +14,7 @@ from antiphon.errands.menus import MenuLoop, Menus
 from antiphon.errands.owner import Owner
 from antiphon.errands.sounds import Sounds
 from antiphon.errors import AntiphonError
-from antiphon.events import Event, Failed, FloorChanged, SecretSpoken
+from antiphon.events import Event, Failed, FloorChanged, Joining, SecretSpoken
 from antiphon.language.cards import MASK
 from antiphon.pipeline.call import Call
 from antiphon.reasoning.agenda import Agenda, Remark
@@ -42,7 +42,7 @@ class Navigator:
         self.answerer: Answerer | None = None
         self.turns: dict[str, Turn] = {}  # by item, those not yet acted on
         self.sounds = Sounds(call.clock)
-        self.floor_is_free = True
+        self.floor_is_free, self._is_joined = True, False
         self._call, self._line, self._brief, self._cues = call, line, brief, brief.cues
         self._agenda, self._on_change = agenda, on_change
         self._owner, self._menus = owner, Menus(brief, owner)
@@ -97,6 +97,8 @@ class Navigator:
     async def run(self) -> None:
         while not self._call.ended.is_set():
             await asyncio.sleep(TICK)
+            if self._is_joined:
+                continue
             self._held += TICK * (self.answerer != "person" and self._line.answered)
             if self._held > self._brief.settings.hold_budget:
                 self._call.end("hold_budget")
@@ -108,6 +110,8 @@ class Navigator:
     def _read(self, event: Event) -> None:
         if isinstance(event, FloorChanged):
             self.floor_is_free = event.holder == "nobody"
+        elif isinstance(event, Joining):
+            self._is_joined = event.step == "joined"
 
     def _step(self, quiet: float) -> None:
         words, cues, sounds = self.words, self._cues, self.sounds

@@ -100,7 +100,7 @@ class Models:
     voice: Voice = UNLOADED
     scorer: TurnScorer | None = None
     reasoner: LanguageModel | None = None
-    remote_agent: Mapping[str, RemoteAgent] | None = None  # by name; a call begins with the first
+    remote_agents: Mapping[str, RemoteAgent] | None = None  # by name; a call begins with the first
     reasoner_was_chosen: bool = False  # so it is wanted even with no tools
     embedder: Embedder | None = None
     checker: Recogniser | None = None  # hears dictated letters a second time
@@ -284,7 +284,7 @@ class _Builder:
         if settings.reasoner and all(map(_is_back_end, settings.reasoner.split(","))):
             shares = share_out("language model", settings.reasoner, given).items()
             agents = {name.rstrip(":"): self._make("language model", name, own) for name, own in shares}
-            return replace(models, remote_agent=agents)
+            return replace(models, remote_agents=agents)
         if not (settings.reasoner or settings.reasoner_url):
             key_of = "reasoner" if settings.reasoner_key else "talker"
             options = given["options"] or self._given("talker")["options"]

@@ -69,6 +69,8 @@ class Attempt:
         errand = ErrandCall(
             switchboard, call, line, Errand(request["goal"], request["context"], request["fields"])
         )
-        control(call, progress, line).errand = errand
+        (controls := control(call, progress, line)).errand = errand
+        if settings.owner_number:
+            call.subscribe(controls.join_on_demand)
         with switchboard.listing(call):  # until it has been summed up
             return await errand.run()

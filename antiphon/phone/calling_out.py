@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
+from datetime import datetime
 from typing import Protocol
 
 from antiphon.errors import AntiphonError
@@ -52,6 +53,13 @@ async def call_out(
     if result["outcome"] not in REACHED:
         raise ToolError(f"The call did not go through: {reason}.")
     return str(result["summary"] or f"The call is over: {reason}.")
+
+
+async def call_later(dialler: Placing, number: str, goal: str, facts: str, at: datetime, key: str) -> None:
+    try:
+        await dialler.place(Order(to=number, goal=goal, context=facts, at=at), key)
+    except ValueError:
+        raise ToolError("I need a number, a short goal and a time within a year.") from None
 
 
 async def _result(dialler: Placing, call_id: str, context: ToolContext) -> Update:

@@ -22,7 +22,7 @@ class Forbidden(AntiphonError):
     """A well-formed destination that may not be called."""
 
 
-def destination(text: str, settings: Settings, *, by_hand: bool = False) -> str:
+def destination(text: str, settings: Settings, *, by_hand: bool = False, is_owners: bool = False) -> str:
     """An E.164 number or a sip: URI. One given `by_hand` needs no leave unless there is an allow-list."""
     region, text = settings.region.upper(), text.strip()
     if region not in phonenumbers.SUPPORTED_REGIONS:
@@ -38,7 +38,7 @@ def destination(text: str, settings: Settings, *, by_hand: bool = False) -> str:
         names = [target]
     patterns = [_pattern(pattern, region) for pattern in settings.allowed_destinations]
     allowed = any(fnmatchcase(name.lower(), pattern) for name in names for pattern in patterns)
-    if not allowed and (patterns or not by_hand):
+    if not (allowed or is_owners) and (patterns or not by_hand):
         raise Forbidden(f"{target} is not among the allowed_destinations")
     return target
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
 from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import asdict
 from functools import partial
@@ -15,7 +15,7 @@ from antiphon.errors import AntiphonError, first_line
 from antiphon.events import CallSummed, Event
 from antiphon.phone.attempt import Attempt
 from antiphon.phone.call_control import CallControl
-from antiphon.phone.calling_out import call_out
+from antiphon.phone.calling_out import call_later, call_out
 from antiphon.phone.carriers import Carriers, open_carrier
 from antiphon.phone.destinations import destination
 from antiphon.phone.lines import Keypad, call_on, hang_up_when_over
@@ -23,6 +23,7 @@ from antiphon.phone.progress import Progress, Update
 from antiphon.phone.webhooks import Webhooks
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.switchboard import Switchboard, Unavailable
+from antiphon.reasoning.call_work import KEYPADS
 from antiphon.records.placed import CANCELLED, CUT, Description, Order, PlacedCalls, ending
 from antiphon.transport.line import Line
 
@@ -39,9 +40,10 @@ class Dialler:
     def __init__(self, switchboard: Switchboard, engine: sql.Engine) -> None:
         self.settings = switchboard.settings
         self.placed = PlacedCalls(engine, self.settings)
-        self._switchboard = switchboard
+        self.switchboard = switchboard
         self._webhooks = Webhooks(self.settings.webhook_secret)
         self._webhooks.check(self.settings.webhook)
+        self.on_news: Callable[[sql.Row[Any], Update], None] = lambda row, update: None
         self._own: set[str] = set()
         self._attempts: dict[str, Attempt] = {}  # claimed, and not yet written back
         self._tasks: set[asyncio.Task[None]] = set()
@@ -68,9 +70,11 @@ class Dialler:
         attempt = self._attempts.get(call.id)
 
         def tell(event: Event) -> None:
-            if isinstance(event, CallSummed):
+            if isinstance(event, CallSummed) and call.transport != "event":
                 about = {
-                    "direction": "outbound" if attempt else "inbound",
+                    "direction": "outbound"
+                    if attempt or (call.transport in KEYPADS and "to" in call.info.parameters)
+                    else "inbound",
                     "end_reason": call.info.end_reason,
                 }
                 summed = {name: value for name, value in asdict(event).items() if name != "at"}
@@ -82,14 +86,14 @@ class Dialler:
         call.subscribe(tell)
 
     def control_of(self, call_id: str) -> CallControl | None:
-        call = self._switchboard.calls.get(call_id)
+        call = self.switchboard.calls.get(call_id)
         return call.telephone if call and isinstance(call.telephone, CallControl) else None
 
     async def place(
         self, order: Order, key: str | None, *, by_hand: bool = False
     ) -> tuple[Description, bool]:
         """The call, and whether it is new. One that is due, and has room, is dialled before this returns."""
-        self._switchboard.check_ready()
+        self.switchboard.check_ready()
         if not self._open:
             raise Unavailable("The telephone is still warming up")
         if self.settings.mode != "cascade" and self.settings.fallback != "cascade":
@@ -145,7 +149,7 @@ class Dialler:
     async def _wind_up(self) -> None:
         for attempt in self._attempts.values():
             attempt.stop("shutdown")
-        for call in self._switchboard.calls.values():
+        for call in self.switchboard.calls.values():
             call.end("shutdown")
         while self._tasks:  # a call that has to be cancelled still gets time to write down its result
             _, late = await asyncio.wait(self._tasks, timeout=TO_WIND_UP)
@@ -157,7 +161,7 @@ class Dialler:
         if self.settings.only_own_calls or not self._open:
             return False
         try:
-            self._spawn(self._pick_up(line, self._switchboard.admit()))
+            self._spawn(self._pick_up(line, self.switchboard.admit()))
         except Unavailable:
             return False
         return True
@@ -174,7 +178,7 @@ class Dialler:
                     return
                 call = call_on(line, {"from": line.remote})
                 self._control(call, Progress(call.id), line).show_incoming()
-                async with self._switchboard.answer(call):
+                async with self.switchboard.answer(call):
                     call.tasks.create_task(Keypad(call).run())
                     await hang_up_when_over(call, line)  # before the tools and `on_end`, which may be slow
             except AntiphonError as error:
@@ -183,7 +187,8 @@ class Dialler:
                 await line.hang_up()
 
     def _control(self, call: Call, progress: Progress, line: Line | None = None) -> CallControl:
-        call.telephone = CallControl(call, self.settings, partial(call_out, self, call), progress, line)
+        calling = partial(call_out, self, call), partial(call_later, self)
+        call.telephone = CallControl(call, self.settings, *calling, self, progress, line)
         return call.telephone
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -220,7 +225,7 @@ class Dialler:
             for call_id in await asyncio.to_thread(self.placed.due, among):
                 if not self._open or len(self._attempts) >= self.settings.max_outbound_calls:
                     return
-                with suppress(Unavailable), self._switchboard.admit() as place:
+                with suppress(Unavailable), self.switchboard.admit() as place:
                     if row := await asyncio.to_thread(self.placed.claim, call_id):
                         attempt = Attempt(row, Progress(call_id, partial(self._announce, row)))
                         self._attempts[call_id] = attempt
@@ -229,7 +234,7 @@ class Dialler:
     async def _see_through(self, attempt: Attempt, place: ExitStack) -> None:
         row, progress = attempt.row, attempt.progress
         with place:
-            report = await attempt.run(self._switchboard, self.carrier, self._control)
+            report = await attempt.run(self.switchboard, self.carrier, self._control)
             result = {"type": "ended", **ending(row, report)}
             while True:
                 try:
@@ -248,4 +253,5 @@ class Dialler:
 
     def _announce(self, row: sql.Row[Any], update: Update) -> None:
         self._webhooks.send(row.request["webhook"] or self.settings.webhook, update)
+        self.on_news(row, update)
         self._news.set()

@@ -17,6 +17,7 @@ from antiphon.pipeline.listening.timing_meter import TimingMeter
 from antiphon.pipeline.prepared_agent import PreparedAgent
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.reasoning.conversation import Conversation
+from antiphon.reasoning.judge import Test, odds_of_yes
 from antiphon.transport.line import Line, LineOutcome
 
 LONGEST_ANNOUNCEMENT = 10.0
@@ -40,6 +41,26 @@ class ErrandCall:
     @property
     def question(self) -> OwnerAsked | None:
         return self._owner.question
+
+    @property
+    def goal(self) -> str:
+        return self._errand.goal
+
+    @property
+    def is_with_a_person(self) -> bool:
+        return bool(self._dialogue and self._dialogue.navigator.answerer == "person")
+
+    def check_connected(self) -> None:
+        if not (self._live() and self._line.answered):
+            raise AntiphonError("The call is not connected")
+
+    def say(self, text: str) -> None:
+        if self._dialogue:
+            self._dialogue.say(text)
+
+    async def odds(self, test: Test, case: str) -> float:
+        request = replace(test.request(case, self._call.id), role="reasoner")  # the reply comes first
+        return await odds_of_yes(self._judge, request)
 
     async def run(self) -> Report:
         """However the call goes, the line is hung up and there is a report."""
@@ -71,15 +92,13 @@ class ErrandCall:
 
     async def transfer(self, target: str) -> None:
         """If it is refused, raises AntiphonError, and the agent goes on with the call."""
-        dialogue = self._live()
-        if not self._line.answered:
-            raise AntiphonError("The call is not connected")
+        self.check_connected()
         to_a_person = await self._announce("transferring")
         try:
             await self._line.transfer(target)
         except AntiphonError:
             if to_a_person and not self._call.ended.is_set():
-                dialogue.say(self._brief.line("not_transferred"))
+                self.say(self._brief.line("not_transferred"))
             raise
 
     async def _keep_time(self) -> None:
@@ -104,6 +123,7 @@ class ErrandCall:
 
     def _make_mode(self, call: Call, prepared: PreparedAgent) -> Mode:
         prepared = replace(prepared, agent=replace(prepared.agent, greeting=None))
+        self._judge = prepared.models.reasoner or prepared.models.talker
         self._brief = ErrandBrief(self._errand, call, prepared)
         self._dialogue = ErrandPolicy(call, prepared, self._line, self._brief, self._owner)
         TimingMeter(call)

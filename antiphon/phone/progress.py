@@ -59,6 +59,8 @@ class Progress:
                 self._caption(item_id, "agent", heard)
             case KeysSent(_, keys):
                 self._send({"type": "keys", "keys": keys})
+            case events.Joining(_, step):
+                self._send({"type": "joining", "step": step})
             case Steered(_, text):
                 self._send({"type": "steered", "text": text})
             case AnswererJudged(_, answerer):

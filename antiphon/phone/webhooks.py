@@ -23,15 +23,23 @@ MOST_CALLS = 1000
 TO_FINISH = 5
 
 
+def signing_key(secret: str) -> bytes:
+    try:
+        return base64.b64decode(secret[6:]) if secret.startswith("whsec_") else secret.encode()
+    except ValueError:
+        raise AntiphonError("A webhook_secret that begins with whsec_ must go on in base64") from None
+
+
+def signature(key: bytes, message_id: str, sent: str, body: bytes) -> str:
+    digest = hmac.digest(key, f"{message_id}.{sent}.".encode() + body, "sha256")
+    return f"v1,{base64.b64encode(digest).decode()}"
+
+
 class Webhooks:
     """A call's updates arrive in order. One that cannot be delivered gives way to a newer one."""
 
     def __init__(self, secret: SecretStr | None) -> None:
-        text = secret.get_secret_value() if secret else ""
-        try:
-            self._key = base64.b64decode(text[6:]) if text.startswith("whsec_") else text.encode()
-        except ValueError:
-            raise AntiphonError("A webhook_secret that begins with whsec_ must go on in base64") from None
+        self._key = signing_key(secret.get_secret_value() if secret else "")
         self._unsent: dict[str, deque[dict[str, Any]]] = {}
         self._senders: set[asyncio.Task[None]] = set()
 
@@ -85,10 +93,9 @@ class Webhooks:
 
     def _headers(self, message_id: str, body: str) -> dict[str, str]:
         now = str(int(time.time()))
-        signature = hmac.digest(self._key, f"{message_id}.{now}.{body}".encode(), "sha256")
         return {
             "content-type": "application/json",
             "webhook-id": message_id,
             "webhook-timestamp": now,
-            "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+            "webhook-signature": signature(self._key, message_id, now, body.encode()),
         }

@@ -109,6 +109,7 @@ class Call:
         self.recorded: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
         self.switch: Callable[[Task], Awaitable[None]] = lambda _: asyncio.sleep(0)  # likewise, its mode
         self.picture: Image | None = None  # the latest from a task
+        self._diverted: Callable[[Audio], None] | None = None
         self._tool_calls: dict[str, ToolUse] = {}
         self._output = output
         self._began = asyncio.get_running_loop().time()
@@ -160,11 +161,21 @@ class Call:
 
     def hear(self, audio: Audio, *, strict: bool = False) -> None:
         """Every transport's audio comes in here. A full backlog drops it, or raises if `strict`."""
+        if self._diverted:
+            return self._diverted(audio)
         with suppress(*[] if strict else [AntiphonError]):
             if self._mode:
                 self.incoming.put(audio)
                 for tap in self.taps:
                     tap.heard(audio)
+
+    def divert(self, to: Callable[[Audio], None] | None) -> None:
+        """The caller's audio goes to another person, and is neither heard by the agent nor recorded."""
+        self._diverted = to
+
+    def pass_on(self, frame: Audio) -> None:
+        """That person's, likewise."""
+        self._output.play(frame)
 
     def notify(self, notice: Notice) -> None:
         assert self._mode

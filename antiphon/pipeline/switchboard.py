@@ -36,6 +36,7 @@ class Switchboard:
         self.calls: dict[str, Call] = {}
         self._ended: deque[tuple[CallInfo, Unfinished]] = deque(maxlen=RESUMABLE_CALLS)
         self._on_call = on_call
+        self.before_answering: Callable[[Call], Awaitable[None]] = lambda _: asyncio.sleep(0)
         self.preparer: Preparer | None = None  # of the agent that the next call gets
         self.admitted = 0  # live calls, and those that are still ringing or shaking hands
         self.draining = False
@@ -125,6 +126,7 @@ class Switchboard:
             try:
                 call.info.timezone = preparer.served.settings.timezone
                 await self._carry_over(call)
+                await self.before_answering(call)
                 first = await preparer.for_call(call.info, opened)
                 prepared = await switch(call.unfinished.agent) if call.unfinished.agent else first
             except AntiphonError as error:

@@ -51,18 +51,18 @@ class AgentPolicy(Policy):
         has_work = work.tools or knowledge or work.tasks.all  # the last, from the agent before this one
         reasons = bool(models.reasoner and (has_work or models.reasoner_was_chosen))
         self._judge = Judge(models.reasoner or models.talker, work.call.id)
-        self._truth = Truth(work, self._judge, has_reasoner=reasons or bool(models.remote_agent))
+        self._truth = Truth(work, self._judge, has_reasoner=reasons or bool(models.remote_agents))
         self._reasoner: Reasoner | None = None
         if model := models.reasoner:
             work.tasks.steps_for = lambda task: Steps(work, model, task).carry_out
-        if models.remote_agent:
-            self._reasoner = RemoteReasoner(work, models.remote_agent)
+        if models.remote_agents:
+            self._reasoner = RemoteReasoner(work, models.remote_agents)
         elif models.reasoner and reasons and models.reasoner_can.takes_grammar:
             wording = Wording(work, models.reasoner, self._truth, self.talker.with_note)
             self._reasoner = FormReasoner(work, models.reasoner, wording)
         elif models.reasoner and reasons:
             self._reasoner = ToolReasoner(work, models.reasoner)
-        self.specs = [tool.spec for tool in work.tools if not models.remote_agent] if self._reasoner else []
+        self.specs = [tool.spec for tool in work.tools if not models.remote_agents] if self._reasoner else []
         if self._reasoner and not (self.specs or isinstance(self._reasoner, FormReasoner)):
             self.specs = [ANY_TASK]
         self.dispatcher = Dispatcher(work, self._reasoner, self._judge) if self._reasoner else None

@@ -18,6 +18,7 @@ from antiphon.reasoning.script import Script
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tools import words_of
 
+SAID_NO = "They said no."
 ANSWERED = "The voice assistant has replied to this. Call a tool if it needs one, and otherwise do nothing."
 AGREED = "They said this to a read-back, and the action has been run. Only their question is left to answer."
 UNDECIDED = "They said this to a read-back, which will be asked again unless you propose a changed action."
@@ -196,7 +197,7 @@ class Dispatcher:
         work = self._work
 
         def effect() -> None:
-            work.tasks.decline(task, "They said no.")
+            work.tasks.decline(task, SAID_NO)
             script.line = work.dictation.after_refusal(task)
 
         return (script := Script(work.lines["declined"], effect=effect))

@@ -18,6 +18,7 @@ from antiphon.events import TaskStatus
 from antiphon.language.days import Calendar
 from antiphon.language.lexicon import split_words
 from antiphon.models.protocols import ToolSpec
+from antiphon.reasoning.happening import BetweenCalls, Event
 from antiphon.reasoning.spoken_days import offering_words, with_days
 from antiphon.reasoning.value_types import format_of
 from antiphon.threads import in_own_thread
@@ -65,6 +66,8 @@ class CallInfo:
     transcript: list[tuple[str, str]] = field(default_factory=list)  # ("caller" or "agent", what was heard)
     end_reason: str = ""
     user: str | None = None  # whom the host application vouches for
+    event: Event | None = None  # that is being acted on, or whose thread is being carried on
+    between_calls: BetweenCalls | None = field(default=None, repr=False)
     tool_calls: list[ToolUse] = field(default_factory=list)
     # These four are filled in after the call.
     usage: dict[str, Usage] = field(default_factory=dict)
@@ -113,6 +116,13 @@ class Telephone(Protocol):
         """Takes a number, a goal and facts, and returns what came of the call."""
 
     async def transfer(self) -> None: ...
+
+    async def bring_in(self, why: str) -> str:
+        """Returns, once they have left or not come, what to tell the caller."""
+
+    @property
+    def call_later(self) -> Callable[[str, str, str, datetime, str], Awaitable[None]]:
+        """Takes a number, a goal, facts, a time and an idempotency key."""
 
 
 @dataclass(frozen=True, kw_only=True)

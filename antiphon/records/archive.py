@@ -188,7 +188,7 @@ class Archive:
         if not call_id.isprintable():  # PostgreSQL refuses a NUL
             raise NotFound(repr(call_id))
         which = (
-            calls.c.transport != "none" if call_id == "last" else calls.c.id == call_id
+            calls.c.transport.not_in(("none", "event")) if call_id == "last" else calls.c.id == call_id
         )  # none: never dialled
         return database.execute(self._summaries.where(which).limit(1)).first()
 

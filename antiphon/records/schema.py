@@ -69,3 +69,38 @@ placed_calls = sql.Table(
     sql.Column("result", sql.JSON),
     sql.Column("agent", sql.String),
 )
+# The queue of what is done between calls: events, timers, and writes that the owner has approved.
+jobs = sql.Table(
+    "jobs",
+    metadata,
+    sql.Column("serial", sql.Integer, primary_key=True),
+    sql.Column("id", sql.String, nullable=False, unique=True),
+    sql.Column("agent", sql.String, nullable=False),
+    sql.Column("kind", sql.String, nullable=False),
+    sql.Column("thread", sql.String, nullable=False, index=True),
+    sql.Column("event", sql.JSON, nullable=False),
+    sql.Column("plan", sql.JSON, nullable=False),
+    sql.Column("status", sql.String, nullable=False, index=True),
+    sql.Column("attempts", sql.Integer, nullable=False),
+    sql.Column("due", sql.Double, nullable=False),
+    sql.Column("touched", sql.Double, nullable=False),
+    sql.Column("outcome", sql.String, nullable=False),
+    sql.Column("call_id", sql.String),
+)
+# What the owner is told, or with an `action`, asked. `link` is the hash of its single-use token.
+asks = sql.Table(
+    "asks",
+    metadata,
+    sql.Column("id", sql.String, primary_key=True),
+    sql.Column("agent", sql.String, nullable=False),
+    sql.Column("text", sql.String, nullable=False),
+    sql.Column("urgent", sql.Boolean, nullable=False),
+    sql.Column("action", sql.JSON(none_as_null=True)),
+    sql.Column("status", sql.String, nullable=False, index=True),
+    sql.Column("made", sql.Double, nullable=False),
+    sql.Column("link", sql.String, index=True),
+    sql.Column("push_due", sql.Double),
+    sql.Column("push_at", sql.Double),
+    sql.Column("call_due", sql.Double),
+    sql.Column("call_at", sql.Double),
+)

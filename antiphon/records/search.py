@@ -29,7 +29,7 @@ class Search(BaseModel):
     day: Annotated[date, Field(gt=date(1970, 1, 1), lt=date(3000, 1, 1))] | None = None
     timezone: ZoneInfo | None = None  # of the days; by default, this machine's
     number: Line = ""
-    direction: Literal["inbound", "outbound"] | None = None
+    direction: Literal["inbound", "outbound", "event"] | None = None
     outcome: Line = ""
     having: Literal["interruptions", "failed_tools", "cost"] | None = None
 
@@ -43,6 +43,8 @@ class Search(BaseModel):
             yield calls.c.number.icontains(digits, autoescape=True)
         if self.direction:
             yield calls.c.direction == self.direction
+        else:
+            yield calls.c.transport != "event"
         if self.outcome:
             yield calls.c.ended_as == self.outcome
         if self.having:

@@ -40,6 +40,7 @@ KINDS: dict[type[events.Event], str] = {
     events.Overheard: "overheard",
     AnswererJudged: "answerer",
     events.BackEndOpened: "back_end",
+    events.Joining: "joining",
     KeysSent: "keys",
     Steered: "steered",
     events.CallEnded: "ended",
@@ -56,6 +57,7 @@ WORDLESS_FIELDS = {
     "kind",
     "idempotency_key",
     "usage",
+    "step",
     "step_of",
     "name",
     "session_id",
@@ -144,7 +146,7 @@ class Records(Archive):
         given = call.info.parameters if call.transport in KEYPADS else {}
         caller = "".join(filter(str.isprintable, given.get("from", ""))) if self.keep != "timings" else None
         return {
-            "direction": "outbound" if "to" in given else "inbound",
+            "direction": "event" if call.transport == "event" else "outbound" if "to" in given else "inbound",
             "number": given.get("to") or caller or None,
         }
 

@@ -20,7 +20,7 @@ from antiphon.settings import Settings
 
 PROBES = ("/healthz", "/readyz")
 PAGES = "/page/"
-SIGNED_BY_CARRIER = "/twilio/"
+WITH_OWN_PROOF = "/twilio/", "/hooks/", "/link/"  # a signature or a single-use token
 FOR_TOKENS = re.compile(r"/v1/realtime(/ice_servers|/calls(/[^/]+/hangup)?)?")
 WIDGET_SECRET, USER = "/v1/widget/secret", "antiphon.user"
 KEY_SUBPROTOCOL = "openai-insecure-api-key."  # a browser cannot set headers on a WebSocket
@@ -62,7 +62,7 @@ class Access:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         respond = self._app
-        if scope["type"] != "lifespan" and not (path := own_path(scope)).startswith(SIGNED_BY_CARRIER):
+        if scope["type"] != "lifespan" and not (path := own_path(scope)).startswith(WITH_OWN_PROOF):
             try:
                 self._check_site(connection := HTTPConnection(scope))
                 if path not in ("/", *PROBES) and not path.startswith(PAGES):

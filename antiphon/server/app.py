@@ -21,6 +21,7 @@ from antiphon.agent import Agent
 from antiphon.errors import AntiphonError
 from antiphon.pipeline.switchboard import Unavailable
 from antiphon.server.access import Access, HostChecks, Prefixed, refusal
+from antiphon.server.desk_routes import desk_routes
 from antiphon.server.forwarding import Forwarding
 from antiphon.server.phone_routes import phone_routes
 from antiphon.server.realtime.client_events import describe, in_plain_words
@@ -93,9 +94,10 @@ def app_of(worker: Worker, checks: HostChecks | None = None, **options: Any) -> 
     app.include_router(realtime_routes(switchboard))
     app.include_router(phone_routes(worker.dialler))
     app.include_router(record_routes(records))
+    app.include_router(desk_routes(worker.desk))
     app.include_router(worker.monitor.routes())
     if settings.twilio_account:
-        app.include_router(twilio_routes(worker.dialler))
+        app.include_router(twilio_routes(worker.dialler, worker.desk))
 
     @app.get("/")
     async def page() -> Response:

@@ -107,6 +107,11 @@ def phone_routes(dialler: Dialler) -> APIRouter:
         body = Transfer.model_validate_json(await request.body() or "{}")
         await live(call_id).transfer(body.to, by_hand=typed)
 
+    @router.post("/v1/calls/{call_id}/join", dependencies=[Depends(known)], status_code=204)
+    async def join(call_id: str, request: Request, typed: Annotated[bool, Depends(by_hand)]) -> None:
+        body = Transfer.model_validate_json(await request.body() or "{}")
+        await live(call_id).join(body.to, by_hand=typed)
+
     @router.post("/v1/calls/{call_id}/hangup", dependencies=[Depends(known)], status_code=204)
     async def hang_up(call_id: str) -> None:
         if not await dialler.hang_up(call_id):

@@ -29,19 +29,19 @@ def record_routes(archive: Archive) -> APIRouter:
 
     @router.get("/overview")
     async def overview(search: Annotated[Search, Query()]) -> Response:
-        return _json(await _ask(archive.overview, search))
+        return as_json(await _ask(archive.overview, search))
 
     @router.get("/calls")
     async def list_calls(page: Annotated[Page, Query()]) -> Response:
         calls = await _ask(archive.recent, page.limit + 1, page.before, page)
-        return _json({"data": calls[: page.limit], "has_more": len(calls) > page.limit})
+        return as_json({"data": calls[: page.limit], "has_more": len(calls) > page.limit})
 
     @router.get("/calls/{call_id}")
     async def read_call(call_id: str, heard: bool = False) -> Response:
         call = await _ask(archive.read, call_id)
         if heard:
             call["events"] = [{"kind": kind, "data": data} for kind, data in as_heard(call["events"])]
-        return _json(call)
+        return as_json(call)
 
     @router.get("/calls/{call_id}/audio")
     async def read_audio(call_id: str) -> Response:
@@ -50,7 +50,7 @@ def record_routes(archive: Archive) -> APIRouter:
 
     @router.delete("/calls/{call_id}")
     async def delete_call(call_id: str) -> Response:
-        return _json({"id": await _ask(archive.delete, call_id), "deleted": True})
+        return as_json({"id": await _ask(archive.delete, call_id), "deleted": True})
 
     return router
 
@@ -64,6 +64,6 @@ async def _ask(query: Callable[..., T], *arguments: Any) -> T:
         raise HTTPException(503, "The call records cannot be reached just now") from None
 
 
-def _json(body: object) -> Response:
+def as_json(body: object) -> Response:
     """In ASCII, because a client may have typed half a surrogate pair."""
     return Response(json.dumps(body), headers=PRIVATE, media_type="application/json")

@@ -9,6 +9,8 @@ from fastapi import APIRouter, HTTPException, Request, Response, WebSocket, WebS
 
 from antiphon.phone.dialler import Dialler
 from antiphon.pipeline.switchboard import Unavailable
+from antiphon.unattended.desk import Desk
+from antiphon.unattended.hooks import Sms
 
 if TYPE_CHECKING:
     from antiphon.transport.twilio.carrier import TwilioCarrier
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 START_TIMEOUT = 5
 
 
-def twilio_routes(dialler: Dialler) -> APIRouter:
+def twilio_routes(dialler: Dialler, desk: Desk) -> APIRouter:
     router = APIRouter(prefix="/twilio")
 
     def twilio() -> "TwilioCarrier":
@@ -34,6 +36,14 @@ def twilio_routes(dialler: Dialler) -> APIRouter:
     @router.post("/voice")
     async def incoming_call(request: Request) -> Response:
         return Response(twilio().ring(await signed_form(request, "voice")), media_type="text/xml")
+
+    @router.post("/sms")
+    async def message(request: Request) -> Response:
+        form = await signed_form(request, "sms")
+        if not isinstance(source := desk.sources.get("sms"), Sms):
+            raise HTTPException(404, "The agent's sources have no Sms()")
+        await desk.offer(source, *source.read(form))
+        return Response("<Response/>", media_type="text/xml")
 
     @router.post("/{step}/{line_id}")
     async def progress(step: str, line_id: str, request: Request) -> Response:

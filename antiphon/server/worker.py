@@ -18,6 +18,7 @@ from antiphon.pipeline.switchboard import Switchboard
 from antiphon.records.store import Records
 from antiphon.server.monitoring import Monitor
 from antiphon.settings import Settings
+from antiphon.unattended.desk import Desk
 
 
 class Worker:
@@ -28,6 +29,7 @@ class Worker:
         self.records = Records(settings, url, self.switchboard.calls)
         self.monitor = Monitor(settings, self.records)
         self.dialler = Dialler(self.switchboard, self.records.engine)
+        self.desk = Desk(self.switchboard, self.dialler, self.records.engine)
         self.switchboard.is_kept = self.records.is_kept
         self.is_open = False
 
@@ -43,9 +45,10 @@ class Worker:
             closing.callback(setattr, self, "is_open", False)
             async with AsyncExitStack() as warm, serving or nullcontext():
                 await warm.enter_async_context(self.switchboard.open(models))
-                async with self.dialler.open():  # it closes first, so that event streams get their last event
+                # They close first, so that event streams get their last event.
+                async with self.dialler.open(), self.desk.open():
                     yield
 
     def _follow(self, call: Call) -> None:
-        for follower in self.monitor, self.records, self.dialler:
+        for follower in self.monitor, self.records, self.dialler, self.desk:
             follower.follow(call)

@@ -17,6 +17,7 @@ from antiphon.settings.carriers import CarrierSettings
 from antiphon.settings.dialling import DiallingSettings
 from antiphon.settings.model_options import ModelOptions
 from antiphon.settings.modes import ModeSettings
+from antiphon.settings.owner import OwnerSettings
 from antiphon.settings.records import RecordSettings
 from antiphon.settings.serving import ServingSettings
 
@@ -54,6 +55,7 @@ class Settings(
     ModelOptions,
     CarrierSettings,
     DiallingSettings,
+    OwnerSettings,
     env_prefix=PREFIX,
     env_ignore_empty=True,
 ):

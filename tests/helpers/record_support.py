@@ -99,12 +99,12 @@ async def child(*command, **options):
         await process.communicate()
 
 
-def worker(folder, **settings):
+def worker(folder, program="fake_worker.py", **settings):
     """The server on fake models. It prints its URL when it is ready."""
     variables = {f"ANTIPHON_{name.upper()}": str(value) for name, value in settings.items()}
     path = str(Path(__file__).parent)
     env = environment(folder, PYTHONPATH=path, ANTIPHON_PORT="0", ANTIPHON_API_KEY=KEY, **variables)
-    script = Path(__file__).with_name("fake_worker.py")
+    script = Path(__file__).with_name(program)
     return child(sys.executable, script, env=env, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 

@@ -46,7 +46,7 @@ class Remote:
 @asynccontextmanager
 async def asking(remote, **others):
     agents = {"first": remote, **others}
-    async with phone(fake_models(Model(routing("task")), remote_agent=agents)) as caller:
+    async with phone(fake_models(Model(routing("task")), remote_agents=agents)) as caller:
         await caller.say("Tidy my files.")
         await hear(caller, ACK)
         yield caller

@@ -22,6 +22,7 @@ from antiphon.events import (
     DraftReady,
     Event,
     Heard,
+    Joining,
     Partial,
     PlaybackFinished,
     PlaybackStarted,
@@ -81,7 +82,7 @@ class Floor:
         self._agenda = AgendaChanged(0, owed=False, busy=False)
         self._pending = TurnsPending(0)
         self._requested = self._checked_in = False
-        self._present_at = -math.inf
+        self._present_at, self._is_hushed = -math.inf, False
 
     def handle(self, event: Event, now: float) -> list[Action]:
         state = self.state
@@ -156,6 +157,9 @@ class Floor:
                 return self._cut(now)
             case _, Present(at):
                 self._present_at, self._checked_in = at, False
+            case _, Joining(at, step):
+                self._is_hushed, self._present_at = step == "joined", at
+                return self._abandon_turn(now) + self._cut(now) if self._is_hushed else []
             case _, TurnsPending():
                 self._pending = event
             case _, ReplyDue():
@@ -266,7 +270,7 @@ class Floor:
                 return self._carry_on(state, do.Dismiss("noise"), now)
 
     def _idle_plan(self) -> tuple[float, Literal["requested", "owed", "check_in", "goodbye"]]:
-        if self._pending.awaited:
+        if self._pending.awaited or self._is_hushed:
             return math.inf, "requested"
         if self._requested:
             return 0, "requested"

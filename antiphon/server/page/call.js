@@ -59,7 +59,7 @@ export class Call {
   }
 
   async #dial() {
-    const query = new URLSearchParams({ antiphon: 1, ...(this.#id && { resume: this.#id }) });
+    const query = new URLSearchParams({ antiphon: 1, ...this.#handlers.query, ...(this.#id && { resume: this.#id }) });
     const configuration = await read("/v1/realtime/ice_servers", { timeout: ASK_MS });
     await this.#use(() => new PeerLink(configuration), query).catch((failure) =>
       // A browser does not say why a WebSocket was refused, so the first failure is the one to show.

@@ -18,6 +18,7 @@ const callerLevel = new Level(byId("caller-level"));
 const agentLevel = new Level(byId("agent-level"));
 const message = byId("message");
 const state = { phase: "warming", holder: "nobody", microphone: "absent", wasAnswered: false };
+const thread = new URLSearchParams(location.search).get("thread");
 let call = null;
 
 function update(change) {
@@ -36,7 +37,7 @@ async function startCall({ withMicrophone }) {
   clearTasks();
   for (const cause of ["call", "agent", "microphone"]) notice(cause);
   const isPresent = () => state.microphone !== "on" || message.value !== "";
-  const started = (call = new Call({ onTrack, onOpen, onState, onEvent, onEnd, isPresent }));
+  const started = (call = new Call({ onTrack, onOpen, onState, onEvent, onEnd, isPresent, query: thread && { thread } }));
   state.wasAnswered = false;
   if (withMicrophone) {
     update({ phase: "asking" });
@@ -156,6 +157,7 @@ byId("composer").onsubmit = (event) => {
   if (text) say(text);
 };
 
+if (thread) captions.note("This call carries on a thread from the desk.");
 addEventListener("signed-in", () => notice("call"));
 addEventListener("pagehide", () => call?.end());
 watchServer();

@@ -131,13 +131,13 @@ async function act(action, json = {}) {
 function onSubmit(id, send) {
   byId(id).onsubmit = async (event) => {
     event.preventDefault();
-    if (await send(event.target.querySelector("input").value)) event.target.reset();
+    if (await send(event.target.querySelector("input").value, event.submitter?.name)) event.target.reset();
   };
 }
 
 onSubmit("question", (text) => act("answer", { question_id: question.question_id, text }));
 onSubmit("steer", (text) => act("steer", { text }));
-onSubmit("transfer", (to) => act("transfer", { to: to.trim() || null }));
+onSubmit("transfer", (to, how) => act(how || "transfer", { to: to.trim() || null }));
 byId("hang-up").onclick = ({ detail: clicks }) => clicks > 1 || act("hangup");
 
 addEventListener("hashchange", watch);

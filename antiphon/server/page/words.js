@@ -41,5 +41,6 @@ export const NOTES = {
   steered: ({ text }) => `You told the agent: ${text || "(words not kept)"}`,
   answerer: ({ answerer }) => ANSWERERS[answerer] ?? label(answerer),
   back_end: ({ name, session_id }) => `${name.replace(":", "")} keeps this conversation as ${session_id}`,
+  joining: ({ step }) => ({ ringing: "Ringing a second person", joined: "They have joined, and the agent is quiet", left: "They have left" })[step] ?? "They did not join",
   question_closed: ({ how }) => `The question was ${how.replace("expired", "not answered in time")}`,
 };

@@ -105,7 +105,7 @@ async def test_a_redirect_is_not_followed(name):
 
 async def test_hanging_up_stops_a_turn_that_awaits_approval():
     async with Bridge() as server, started("bridge", server.url) as agent:
-        async with phone(fake_models(Model(routing("task")), remote_agent={"bridge": agent})) as caller:
+        async with phone(fake_models(Model(routing("task")), remote_agents={"bridge": agent})) as caller:
             caller.type("Tidy carefully")
             await caller.until(lambda: caller.all(TaskChanged))
         await asyncio.wait_for(server.stopped.wait(), 5)
@@ -118,10 +118,10 @@ async def test_in_a_list_the_url_and_key_are_the_first_ones(monkeypatch):
         settings = Settings(reasoner="bridge:, opencode:", reasoner_url=first.url, reasoner_key=KEY)
         monkeypatch.delenv("OPENCODE_SERVER_PASSWORD", raising=False)
         async with open_models(settings, Agent(talker=Model()), text_only=True) as models:
-            assert list(models.remote_agent) == ["bridge", "opencode"]
-            await models.remote_agent["bridge"].check()
+            assert list(models.remote_agents) == ["bridge", "opencode"]
+            await models.remote_agents["bridge"].check()
             with pytest.raises(ModelError, match="check OPENCODE_SERVER_PASSWORD"):
-                await models.remote_agent["opencode"].check()
+                await models.remote_agents["opencode"].check()
 
 
 @pytest.mark.parametrize("names", [{"talker": "bridge:"}, {"reasoner": "opencode:,openai:m"}])

@@ -156,7 +156,7 @@ async def test_a_call_with_the_real_program(program, tmp_path):
             with pytest.raises(ModelError, match="check reasoner_key"):
                 await stranger.check()
 
-        async with phone(fake_models(Model(routing("task")), remote_agent={name: back_end})) as caller:
+        async with phone(fake_models(Model(routing("task")), remote_agents={name: back_end})) as caller:
 
             async def hear(words):
                 count = len(caller.replies)
