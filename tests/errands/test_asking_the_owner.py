@@ -302,3 +302,17 @@ async def test_a_local_model_may_not_hang_up_on_a_question():
         assert '"ask"' in model.requests[-1].grammar and '"done"' not in model.requests[-1].grammar
         await them.exchange("That is booked. Anything else?")
         assert '"done"' in model.requests[-1].grammar
+
+
+@pytest.mark.parametrize("odds_of_none", [0.01, 0.99])
+async def test_a_local_model_quotes_the_owners_note_before_it_troubles_them(odds_of_none):
+    async def likeliest(request):
+        return [("None", odds_of_none)]
+
+    (local := local_model()).likeliest = likeliest
+    note = "The car is blue."
+    talker = Model(lambda request: note if note in (request.grammar or "") else "ask")
+    async with calling(talker, replace(ERRAND, context=f"It is urgent. {note}"), local=local) as them:
+        await them.exchange("Hello?")
+        reply = await them.exchange("What colour is the car?")
+        assert (note in reply, bool(them.errand.question)) == (odds_of_none < 0.5, odds_of_none > 0.5)

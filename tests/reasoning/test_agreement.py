@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 from fakes import NOISE, Model
@@ -10,7 +11,7 @@ from scripted import Diary, call, calling, following, hear, statuses
 from antiphon import end_call, tool
 from antiphon.events import Notice
 from antiphon.language.lexicon import load_lexicon
-from antiphon.reasoning.agreement import apart
+from antiphon.reasoning.agreement import ANY_ACTION, apart, verdict_on
 
 pytestmark = pytest.mark.looptime(noop_cycles=0)
 QUESTION = "Shall I book Tuesday for you?"
@@ -164,3 +165,15 @@ async def test_the_goodbye_waits_for_the_yes_and_the_outcome():
         await caller.say("Yes.")
         await caller.until(caller.call.ended.is_set)
     assert caller.replies[-2:] == ["You have Tuesday.", "Goodbye."]
+
+
+@pytest.mark.parametrize(
+    ("with_read_back", "alone", "verdict"),
+    [(0.6, 0.95, "yes"), (0.6, 0.8, "doubt"), (0.4, 1, "doubt"), (0.1, 1, "no")],
+)
+async def test_a_wavering_judge_needs_certainty_about_the_answer_alone(with_read_back, alone, verdict):
+    async def odds(test, case):
+        return alone if ANY_ACTION in case else with_read_back
+
+    judge = SimpleNamespace(odds=odds)
+    assert await verdict_on(judge, load_lexicon("en"), QUESTION, "Splendid idea.") == verdict

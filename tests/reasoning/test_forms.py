@@ -264,3 +264,24 @@ def test_any_valid_schema_makes_a_grammar():
     spec = ToolSpec("odd", "", {"properties": fields, "definitions": {"n": {"type": "integer"}}})
     assert notation.described(spec).splitlines()[1:] == ["- any (text)", "- size (number)", "- same (number)"]
     assert notation.grammar_of([spec], {}, optional=False).count("| whole)") == 2
+
+
+@pytest.mark.parametrize(("words", "fare"), [("And trains", "first"), ("And trains, any fare", None)])
+async def test_an_option_carries_to_the_next_lookup_unless_it_is_waived(words, fare):
+    fares = []
+
+    @tool
+    async def find_buses(fare: str | None = None) -> None:
+        fares.append(fare)
+
+    @tool
+    async def find_trains(fare: str | None = None) -> None:
+        fares.append(fare)
+
+    reasoner = writing({"Buses": 'find_buses(fare="first")', "trains": "find_trains(fare=null)"})
+    agent = Agent(tools=[find_buses, find_trains])
+    async with phone(fake_models(Model("book"), reasoner=reasoner), agent) as caller:
+        for text in "Buses in first", words:
+            caller.type(text)
+            await asyncio.sleep(12)
+    assert fares == ["first", fare]

@@ -64,7 +64,8 @@ async def test_every_route_but_the_pages_and_probes_needs_the_key(server):
                 status = (await server.http.request(method, path, headers=headers)).status_code
             if status not in (401, 403):
                 reached[name].add(path)
-    assert reached["nothing"] == reached["wrong"] == {"/", "/healthz", "/readyz"}
+    with_own_proof = {"/hooks/{name}", "/link/answer"}
+    assert reached["nothing"] == reached["wrong"] == {"/", "/healthz", "/readyz"} | with_own_proof
     assert reached["token"] - reached["wrong"] == {
         "/v1/realtime",
         "/v1/realtime/calls",
