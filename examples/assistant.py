@@ -28,7 +28,8 @@ def check_calendar(day: date) -> str:
 agent = Agent(
     instructions=(
         "You are the assistant of Sam, who runs a furniture shop. A mail is one of four kinds.\n"
-        "Invitation to meet or attend: check_calendar, then draft_reply to accept or decline.\n"
+        "Invitation to meet or attend: check_calendar, then draft_reply as Sam. "
+        "Accept if Sam is free, and decline if Sam is busy.\n"
         "Complaint from a customer: mark_urgent, then notify_owner of the order and the fault.\n"
         "Advertisement or newsletter: archive.\n"
         "Anything else: do nothing."

@@ -12,6 +12,7 @@ from antiphon.images import Image
 from antiphon.models.protocols import LanguageModel, Message, Request, ToolCall, ToolSpec, abilities_of
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms.next_step import next_step
+from antiphon.reasoning.forms.plan import Plan
 from antiphon.reasoning.tasks import Task, apart_from_images
 from antiphon.reasoning.tools import Tool, ToolError, call_users_function
 
@@ -30,6 +31,7 @@ class Steps:
     parent: Task | None = None
     # Takes a step that needs consent out of the call's hands, and says what became of it.
     defer: Callable[[Task], Awaitable[str]] | None = None
+    plan: Plan | None = None  # for a job whose steps do not depend on what is found
 
     async def carry_out(
         self,
@@ -71,6 +73,8 @@ class Steps:
     async def _decide(self, messages: list[Message], specs: list[ToolSpec]) -> Message:
         conversation = f"{self.work.call.id}/steps"
         request = Request(tuple(messages), "reasoner", conversation, tuple(specs), max_tokens=2000)
+        if self.plan:
+            return await self.plan.next_step(request)
         if abilities_of(self.model).takes_grammar:
             return await next_step(self.model, request, self.work.calendar)
         async with aclosing(self.model.stream(request)) as stream:

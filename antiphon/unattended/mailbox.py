@@ -106,7 +106,7 @@ class Mailbox(Source):
         return "It is marked urgent."
 
     def _draft_reply(self, text: str, context: ToolContext) -> str:
-        """Save a reply to this mail for the owner to send."""
+        """Save a short reply from the owner to the sender of this mail, as a draft."""
         draft = self._reply(text, context, f"draft.{self._event(context).id}")
         with self._inbox() as (client, _):
             client.select_folder(drafts := _folder(client, "Drafts"))

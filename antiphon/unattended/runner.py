@@ -17,10 +17,11 @@ from antiphon.pipeline.call import Call
 from antiphon.pipeline.prepared_agent import PreparedAgent
 from antiphon.pipeline.switchboard import Switchboard
 from antiphon.reasoning.call_work import CallWork
+from antiphon.reasoning.forms.plan import Plan
 from antiphon.reasoning.happening import Event
 from antiphon.reasoning.steps import Steps
 from antiphon.reasoning.tasks import Task
-from antiphon.reasoning.tools import Tool, ToolError
+from antiphon.reasoning.tools import ToolError
 from antiphon.records.asks import Asks
 from antiphon.records.jobs import Job, Jobs
 from antiphon.voice.playout import NoOutput
@@ -136,21 +137,17 @@ class _Unattended:
             call.end("done")
 
     async def _think(self) -> str:
-        event, is_small = self._event, abilities_of(self._model).small
+        event, is_small = self._event, (can := abilities_of(self._model)).small
         earlier = "".join(
             f"Earlier in this thread: {text}\n" for text in self._earlier[-2 if is_small else 0 :]
         )
         goal = f"{GOAL}\n{earlier}\n{event.heading}:\n{event.content[: SHOWN[is_small]]}"
-        steps, tasks = Steps(self._work, self._model, defer=self._ask_the_owner), self._work.tasks.all
-
-        def tools() -> list[Tool]:
-            """A small model would go round in circles."""
-            used = {task.tool.name for task in tasks.values()} if is_small else set()
-            return [tool for tool in self._work.tools if tool.name not in used]
-
+        work, tasks = self._work, self._work.tasks.all
+        plan = Plan(self._model, work.calendar) if is_small and can.takes_grammar else None
+        steps = Steps(work, self._model, defer=self._ask_the_owner, plan=plan)
         with suppress(ToolError):  # it ran out of steps
             await steps.carry_out(
-                goal, tools, instructions=self._prepared.agent.instructions, max_steps=MOST_STEPS
+                goal, work.tools, instructions=self._prepared.agent.instructions, max_steps=MOST_STEPS
             )
         if not tasks and self._job.kind != "event":
             await asyncio.to_thread(self._asks.add, event.content, self._job.id)

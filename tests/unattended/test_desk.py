@@ -12,7 +12,7 @@ from app_server import KEY, app_server, next_event, until
 from browser import MARKUP, assert_usable, at_both_sizes, button
 from desk_support import SECRET, desk_when, owners_phone, post_event, settled
 from fake_carrier import NUMBER
-from fakes import fake_models
+from fakes import Model, fake_models, small
 from playwright.async_api import expect
 from record_support import Typist, typist
 from twilio_mock import PUBLIC, twilio_and_server
@@ -185,3 +185,22 @@ async def test_the_page_lists_what_was_done_and_a_link_must_be_confirmed(new_pag
             await button(page, "Approve").press("Enter")
             await expect(page.locator("#events")).to_contain_text("It is paid.")
             assert paid == [1]
+
+
+async def test_a_small_model_plans_once_and_fills_each_action_from_the_last_result():
+    @tool
+    def stock() -> str:
+        return "Three are left."
+
+    def respond(request):
+        if "Kind: " in request.grammar:
+            return ["Kind: an order\nActions: stock, notify_owner, stock"]
+        assert request.messages[-1].content.startswith("Result: Three are left.")
+        return ['notify_owner(message="Only three.", urgent=null)']
+
+    agent = Agent(sources=[Webhook("shop", SECRET)], tools=[notify_owner, set_reminder, stock])
+    async with app_server(fake_models(reasoner=small(Model(respond))), agent) as server:
+        await post_event(server.http, content="An order")
+        desk = await desk_when(server.http, settled(1))
+    assert desk["events"][0]["outcome"] == "stock: Three are left. notify_owner: The owner will be told."
+    assert desk["asks"][0]["text"].endswith("Only three.")
