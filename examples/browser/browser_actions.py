@@ -1,0 +1,164 @@
+"""What the model is shown of a page, and the actions that it is offered there."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from guarded_browser import Element, GuardedBrowser, View, boxed
+from playwright.async_api import Error
+
+from antiphon import Image, ToolContext, ToolError, tool
+
+MOST_TEXT, MOST_ELEMENTS, LONGEST_LINE = 2000, 40, 130  # together, under the limit on a result
+
+
+def offer(action: Callable[..., Any], confirm: Any = False, **choices: list[str]) -> list[Any]:
+    """As a tool that takes only these choices, or not at all if there are none."""
+    for parameter, valid in choices.items():
+        action.__annotations__[parameter] = Literal[tuple(valid)]
+    return [tool(confirm=confirm)(action)] if all(choices.values()) else []
+
+
+def line(label: str, element: Element) -> str:
+    if element.kind == "password":
+        return f"{label} password, which only the owner may type"
+    value = json.dumps(element.value[:50], ensure_ascii=False) if element.value else "empty"
+    state = f": {value}" if element.kind in ("field", "menu", "checkbox") else ""
+    options = f", of {', '.join(element.options)}" if element.options else ""
+    return f"{label} {element.kind}{state}{options}"[:LONGEST_LINE]
+
+
+class Browsing:
+    """One request's work. The browser, and the page that it is on, outlast it."""
+
+    view: View
+
+    def __init__(self, browser: GuardedBrowser, goal: str, shots: Path, context: ToolContext) -> None:
+        self._browser, self._goal, self._shots, self._context = browser, goal, shots, context
+        self._seen: dict[str, str] = {}  # titles, by URL
+        self._numbered: dict[str, tuple[int, Element]] = {}
+        self._scripted_writes: dict[tuple[str, str], str] = {}  # where each goes, by page and label
+
+    async def look(self) -> tuple[str, Image]:
+        view = self.view = await self._browser.read()
+        elements = view.elements[:MOST_ELEMENTS]
+        self._seen[self._browser.page.url] = view.title or "Untitled"
+        # The name comes first, since a small model finds a name more surely than its number.
+        self._numbered = {f"{each.name} [{n}]": (n, each) for n, each in enumerate(elements, 1)}
+        picture = await asyncio.to_thread(self._save, await self._browser.page.screenshot(), elements)
+        self._context.progress(None, f"I'm on the {view.title or 'next'} page.")
+        lines = [
+            line(label, each) for label, (_, each) in self._numbered.items() if not self._leads_back(each)
+        ]
+        lines.append(f"Goal: {self._goal[:300]}\nIf this page answers it, or says that it is done, finish.")
+        text = json.dumps(view.text[:MOST_TEXT], ensure_ascii=False)[: MOST_TEXT + 100]
+        return "\n".join([f"The page says: {text}", *lines]), Image(picture)
+
+    def _save(self, screenshot: bytes, elements: list[Element]) -> bytes:
+        self._shots.mkdir(mode=0o700, parents=True, exist_ok=True)
+        picture = boxed(screenshot, elements)
+        (self._shots / f"{len([*self._shots.iterdir()]) + 1:03}.png").write_bytes(picture)
+        return picture
+
+    def actions(self) -> list[Any]:
+        browser = self._browser
+
+        async def click(element: str) -> str:
+            """Follow a link or press a button."""
+            number, chosen = self._numbered[element]
+            place = browser.page.url, element
+            permit = chosen.posts_to or self._scripted_writes.get(place, "")
+            async with self._acting(permit):
+                await (await browser.find(number, chosen)).click()
+            if browser.held_back and not permit and browser.page.url == place[0]:
+                self._scripted_writes[place] = browser.held_back
+                return "Nothing was sent, since it needs consent. Click it again to ask for that."
+            if permit and not browser.sent:
+                raise ToolError("Nothing was sent.")
+            return (
+                "It was sent. If that is all that was asked, finish."
+                if browser.sent
+                else await self._effect()
+            )
+
+        async def fill(element: str, text: str) -> str:
+            """Type in a field, or choose from a menu."""
+            number, chosen = self._numbered[element]
+            options = {option.casefold(): option for option in chosen.options}
+            if chosen.kind == "menu" and text.casefold() not in options:
+                raise ToolError(f"Choose one of: {', '.join(chosen.options)}.")
+            async with self._acting():
+                node = await browser.find(number, chosen)
+                if chosen.kind == "menu":
+                    await node.select_option(label=options[text.casefold()])
+                else:
+                    await node.fill(text)
+                if chosen.searches:  # which saves a step
+                    await node.press("Enter")
+            if browser.held_back:
+                return "It is filled in, but the page was not allowed to send it."
+            return "Searched. The results are on the page." if chosen.searches else await self._effect()
+
+        async def scroll(direction: str) -> str:
+            """See more of the page."""
+            async with self._acting():
+                await browser.page.evaluate(
+                    "sign => scrollBy({ top: sign * innerHeight * 0.8, behavior: 'instant' })",
+                    1 if direction == "down" else -1,
+                )
+            return await self._effect()
+
+        async def start_over(page: str) -> str:
+            """Only if this page is the wrong one."""
+            async with self._acting():
+                await browser.page.goto(starts[page])
+            return await self._effect()
+
+        starts = {self._seen.get(url, url): url for url in self._starts() if url != browser.page.url}
+        return [
+            *offer(fill, element=self._labels("field", "menu")),
+            *offer(click, self._read_back, element=self._labels("link", "button", "checkbox")),
+            *offer(scroll, direction=["up"] * self.view.above + ["down"] * self.view.below),
+            *offer(start_over, page=[*starts]),
+        ]
+
+    def _labels(self, *kinds: str) -> list[str]:
+        """A form that is not complete cannot be submitted, so its button is left out."""
+        usable = {label: each for label, (_, each) in self._numbered.items() if not self._leads_back(each)}
+        return [label for label, each in usable.items() if each.kind in kinds and not each.missing]
+
+    def _starts(self) -> list[str]:
+        return [site if urlsplit(site).path else f"{site}/" for site in self._browser.sites]
+
+    def _leads_back(self, element: Element) -> bool:
+        """A small model follows any link rather than finish, so going home is made a last resort."""
+        return element.href in self._starts() and element.href in self._seen
+
+    def _read_back(self, element: str) -> str | Literal[False]:
+        _, chosen = self._numbered[element]
+        if not (chosen.posts_to or (self._browser.page.url, element) in self._scripted_writes):
+            return False
+        entries = f", with {'; '.join(chosen.entries)}" if chosen.entries else ""
+        return f"On the {self.view.title or 'current'} page, shall I press {chosen.name}{entries}?"
+
+    @asynccontextmanager
+    async def _acting(self, permit: str = "") -> AsyncIterator[None]:
+        while self._context.held.is_set():  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+        try:
+            async with self._browser.acting(permit):
+                yield
+        except Error as error:
+            if self._browser.sent:
+                raise  # so that the caller is told that the outcome is in doubt
+            raise ToolError(error.message.partition("\n")[0]) from None
+
+    async def _effect(self) -> str:
+        now = await self._browser.read()
+        if now.title != self.view.title:
+            return f"Opened {json.dumps(now.title, ensure_ascii=False)}."
+        return "Nothing changed." if now == self.view else "Done."
