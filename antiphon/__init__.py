@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from antiphon.reasoning.happening import Event as Event
     from antiphon.reasoning.mcp_tools import MCPServer as MCPServer
     from antiphon.reasoning.tools import CallInfo as CallInfo
+    from antiphon.reasoning.tools import Tool as Tool
     from antiphon.reasoning.tools import ToolContext as ToolContext
     from antiphon.reasoning.tools import ToolError as ToolError
     from antiphon.reasoning.tools import tool as tool
@@ -50,7 +51,7 @@ _EXPORTS = {
     "phone.tools": ["bring_in_person", "initiate_phone_call", "transfer_to_person"],
     "reasoning.builtin_tools": ["date_and_time", "end_call", "set_timer"],
     "reasoning.mcp_tools": ["MCPServer"],
-    "reasoning.tools": ["CallInfo", "ToolContext", "ToolError", "tool"],
+    "reasoning.tools": ["CallInfo", "Tool", "ToolContext", "ToolError", "tool"],
     "reasoning.value_types": ["CardNumber", "Code", "Email", "Name", "PhoneNumber", "PostalCode"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]

@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 from guarded_browser import Element, GuardedBrowser, View, boxed
 from playwright.async_api import Error
 
-from antiphon import Image, ToolContext, ToolError, tool
+from antiphon import Image, Tool, ToolContext, ToolError, tool
 
 MOST_TEXT, MOST_ELEMENTS, LONGEST_LINE = 2000, 40, 130  # together, under the limit on a result
 
 
-def offer(action: Callable[..., Any], confirm: Any = False, **choices: list[str]) -> list[Any]:
+def offer(action: Callable[..., Any], confirm: Any = False, **choices: list[str]) -> list[Tool]:
     """As a tool that takes only these choices, or not at all if there are none."""
     for parameter, valid in choices.items():
         action.__annotations__[parameter] = Literal[tuple(valid)]
@@ -40,6 +40,7 @@ class Browsing:
     def __init__(self, browser: GuardedBrowser, goal: str, shots: Path, context: ToolContext) -> None:
         self._browser, self._goal, self._shots, self._context = browser, goal, shots, context
         self._seen: dict[str, str] = {}  # titles, by URL
+        self._may_start_over = True  # once, or a small model goes round in circles
         self._numbered: dict[str, tuple[int, Element]] = {}
         self._scripted_writes: dict[tuple[str, str], str] = {}  # where each goes, by page and label
 
@@ -64,7 +65,7 @@ class Browsing:
         (self._shots / f"{len([*self._shots.iterdir()]) + 1:03}.png").write_bytes(picture)
         return picture
 
-    def actions(self) -> list[Any]:
+    def actions(self) -> list[Tool]:
         browser = self._browser
 
         async def click(element: str) -> str:
@@ -114,6 +115,7 @@ class Browsing:
 
         async def start_over(page: str) -> str:
             """Only if this page is the wrong one."""
+            self._may_start_over = False
             async with self._acting():
                 await browser.page.goto(starts[page])
             return await self._effect()
@@ -123,7 +125,7 @@ class Browsing:
             *offer(fill, element=self._labels("field", "menu")),
             *offer(click, self._read_back, element=self._labels("link", "button", "checkbox")),
             *offer(scroll, direction=["up"] * self.view.above + ["down"] * self.view.below),
-            *offer(start_over, page=[*starts]),
+            *offer(start_over, page=[*starts] * self._may_start_over),
         ]
 
     def _labels(self, *kinds: str) -> list[str]:
