@@ -44,6 +44,7 @@ class PreparedAgent:
     @cached_property
     def _terms(self) -> list[str]:
         terms = [
+            *["Stop"] * any(tool.halts for tool in self.tools),  # alone, it is easily misheard
             *choices_in(tool.spec for tool in self.tools),
             *(self.knowledge.terms if self.knowledge else ()),
         ]
