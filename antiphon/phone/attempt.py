@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sql
@@ -71,6 +72,6 @@ class Attempt:
         )
         (controls := control(call, progress, line)).errand = errand
         if settings.owner_number:
-            call.subscribe(controls.join_on_demand)
+            call.subscribe(partial(controls.three_way.join_on_demand, errand))
         with switchboard.listing(call):  # until it has been summed up
             return await errand.run()

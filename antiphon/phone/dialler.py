@@ -20,6 +20,7 @@ from antiphon.phone.carriers import Carriers, open_carrier
 from antiphon.phone.destinations import destination
 from antiphon.phone.lines import Keypad, call_on, hang_up_when_over
 from antiphon.phone.progress import Progress, Update
+from antiphon.phone.three_way import ThreeWay
 from antiphon.phone.webhooks import Webhooks
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.switchboard import Switchboard, Unavailable
@@ -188,7 +189,9 @@ class Dialler:
 
     def _control(self, call: Call, progress: Progress, line: Line | None = None) -> CallControl:
         calling = partial(call_out, self, call), partial(call_later, self)
-        call.telephone = CallControl(call, self.settings, *calling, self, progress, line)
+        call.telephone = CallControl(
+            call, self.settings, *calling, ThreeWay(self, call, line), progress, line
+        )
         return call.telephone
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

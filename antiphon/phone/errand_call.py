@@ -54,6 +54,11 @@ class ErrandCall:
         if not (self._live() and self._line.answered):
             raise AntiphonError("The call is not connected")
 
+    def check_with_a_person(self) -> None:
+        self.check_connected()
+        if not self.is_with_a_person:
+            raise AntiphonError("No person is on the line yet")
+
     def say(self, text: str) -> None:
         if self._dialogue:
             self._dialogue.say(text)
