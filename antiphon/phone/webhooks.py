@@ -35,6 +35,16 @@ def signature(key: bytes, message_id: str, sent: str, body: bytes) -> str:
     return f"v1,{base64.b64encode(digest).decode()}"
 
 
+def signed_headers(key: bytes, message_id: str, body: bytes, sent_at: float) -> dict[str, str]:
+    sent = str(int(sent_at))
+    return {
+        "content-type": "application/json",
+        "webhook-id": message_id,
+        "webhook-timestamp": sent,
+        "webhook-signature": signature(key, message_id, sent, body),
+    }
+
+
 class Webhooks:
     """A call's updates arrive in order. One that cannot be delivered gives way to a newer one."""
 
@@ -71,14 +81,13 @@ class Webhooks:
         import httpx2
 
         unsent = self._unsent[call_id]
-        async with await asyncio.to_thread(
-            httpx2.AsyncClient, timeout=None
-        ) as client:  # it reads certificates
+        client = await asyncio.to_thread(httpx2.AsyncClient, timeout=None)  # it reads certificates
+        async with client:
             while unsent:
-                message_id, body = new_id("msg"), json.dumps(unsent.popleft())
+                message_id, body = new_id("msg"), json.dumps(unsent.popleft()).encode()
                 for pause in (*PAUSES, None):
                     try:
-                        headers = self._headers(message_id, body)
+                        headers = signed_headers(self._key, message_id, body, time.time())
                         async with asyncio.timeout(TIMEOUT):
                             async with client.stream("POST", url, content=body, headers=headers) as response:
                                 response.raise_for_status()
@@ -90,12 +99,3 @@ class Webhooks:
                             break
                     await asyncio.sleep(pause)
             del self._unsent[call_id]
-
-    def _headers(self, message_id: str, body: str) -> dict[str, str]:
-        now = str(int(time.time()))
-        return {
-            "content-type": "application/json",
-            "webhook-id": message_id,
-            "webhook-timestamp": now,
-            "webhook-signature": signature(self._key, message_id, now, body.encode()),
-        }

@@ -8,16 +8,15 @@ from uuid import uuid4
 from loopback_provider import Json, LoopbackProvider
 from record_support import eventually
 
-from antiphon.phone.webhooks import signature
+from antiphon.phone.webhooks import signed_headers
 
 SECRET = "shared with the sender"
 
 
 def post_event(http, key=None, secret=SECRET, age=0, **fields):
-    key, sent, body = key or uuid4().hex, str(int(time.time()) - age), json.dumps(fields).encode()
-    headers = {"webhook-id": key, "webhook-timestamp": sent, "Authorization": ""}
-    headers["webhook-signature"] = signature(secret.encode(), key, sent, body)
-    return http.post("/hooks/shop", content=body, headers=headers)
+    body = json.dumps(fields).encode()
+    headers = signed_headers(secret.encode(), key or uuid4().hex, body, time.time() - age)
+    return http.post("/hooks/shop", content=body, headers=headers | {"Authorization": ""})
 
 
 async def desk_when(http, is_so):

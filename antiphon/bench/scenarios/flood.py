@@ -13,7 +13,7 @@ from antiphon.bench.report import Figure, Result, difference
 from antiphon.bench.scenarios.turn import take_turn
 from antiphon.bench.stand_ins import HOOK_SECRET
 from antiphon.bench.stats import percentile
-from antiphon.phone.webhooks import signature, signing_key
+from antiphon.phone.webhooks import signed_headers, signing_key
 
 EVENTS, SENDERS = 10_000, 8
 
@@ -42,8 +42,6 @@ async def flood(bench: Bench) -> Result:
 
 async def _send(http: httpx2.AsyncClient, numbers: Iterator[int], statuses: Counter[int]) -> None:
     for number in numbers:
-        key, sent = str(number), str(int(time.time()))
-        body = json.dumps({"content": f"Order {number} has been shipped.", "thread": key}).encode()
-        headers = {"webhook-id": key, "webhook-timestamp": sent}
-        headers["webhook-signature"] = signature(signing_key(HOOK_SECRET), key, sent, body)
+        body = json.dumps({"content": f"Order {number} has been shipped.", "thread": str(number)}).encode()
+        headers = signed_headers(signing_key(HOOK_SECRET), str(number), body, time.time())
         statuses[(await http.post("/hooks/flood", content=body, headers=headers)).status_code] += 1
