@@ -8,8 +8,7 @@ from typing import Protocol
 
 from antiphon import events
 from antiphon.agent import Agent
-from antiphon.errors import AntiphonError
-from antiphon.phone.lines import call_on, hang_up_when_over
+from antiphon.phone.lines import call_on, check_can_dial, hang_up_when_over
 from antiphon.pipeline.call import Call, Mode
 from antiphon.pipeline.cascade import Cascade
 from antiphon.pipeline.prepared_agent import PreparedAgent
@@ -75,8 +74,7 @@ async def asked(
 ) -> AsyncIterator[Answer]:
     """`question` names a fixed line. Their line stays open for the length of the block."""
     switchboard, settings = exchange.switchboard, exchange.switchboard.settings
-    if settings.mode != "cascade" and settings.fallback != "cascade":
-        raise AntiphonError("Outbound calls use the cascade: set fallback=cascade")
+    check_can_dial(settings)
     failure = None
     with switchboard.admit():
         line = await exchange.carrier.dial(target, ring_for=settings.ring_for)

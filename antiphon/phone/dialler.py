@@ -18,7 +18,7 @@ from antiphon.phone.call_control import CallControl
 from antiphon.phone.calling_out import call_later, call_out
 from antiphon.phone.carriers import Carriers, open_carrier
 from antiphon.phone.destinations import destination
-from antiphon.phone.lines import Keypad, call_on, hang_up_when_over
+from antiphon.phone.lines import Keypad, call_on, check_can_dial, hang_up_when_over
 from antiphon.phone.progress import Progress, Update
 from antiphon.phone.three_way import ThreeWay
 from antiphon.phone.webhooks import Webhooks
@@ -97,8 +97,7 @@ class Dialler:
         self.switchboard.check_ready()
         if not self._open:
             raise Unavailable("The telephone is still warming up")
-        if self.settings.mode != "cascade" and self.settings.fallback != "cascade":
-            raise AntiphonError("Outbound calls use the cascade: set fallback=cascade")
+        check_can_dial(self.settings)
         target = await asyncio.to_thread(destination, order.to, self.settings, by_hand=by_hand)
         self.carrier.check(target)
         self._webhooks.check(order.webhook)

@@ -3,13 +3,20 @@
 import asyncio
 from collections.abc import Mapping
 
+from antiphon.errors import AntiphonError
 from antiphon.events import Event, KeyPressed, ReplyRequested, Typed, new_id
 from antiphon.pipeline.call import Call
+from antiphon.settings import Settings
 from antiphon.transport.line import Line, LineState
 
 KEY_PAUSE = 2.5
 MOST_KEYS = 64
 LAST_WORD = 0.4  # seconds for our last sound to cross the line
+
+
+def check_can_dial(settings: Settings) -> None:
+    if settings.mode != "cascade" and settings.fallback != "cascade":
+        raise AntiphonError("Outbound calls use the cascade: set fallback=cascade")
 
 
 def call_on(line: Line, parameters: Mapping[str, str], call_id: str | None = None) -> Call:
