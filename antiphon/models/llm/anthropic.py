@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import Any
 
 import anthropic
-import httpx2
 from anthropic.types import (
     ImageBlockParam,
     MessageParam,
@@ -33,6 +32,7 @@ Block = ImageBlockParam | TextBlockParam | ToolUseBlockParam | ToolResultBlockPa
 
 class AnthropicModel(SdkModel[anthropic.AsyncAnthropic], HostedModel):
     provider, prefix, resource = ANTHROPIC, "anthropic", "messages"
+    sdk_error = anthropic.AnthropicError
 
     def _connect(self) -> anthropic.AsyncAnthropic:
         url, key, http = self._endpoint.url, self._endpoint.bearer, self._endpoint.connect()
@@ -45,7 +45,7 @@ class AnthropicModel(SdkModel[anthropic.AsyncAnthropic], HostedModel):
 
     async def _ask(self, request: Request) -> AsyncGenerator[Delta, None]:
         reply = _Reply(self._endpoint.url, request.usage)
-        try:
+        with self._failures():
             async with await self._client.messages.create(
                 model=self.model,
                 system=_system(request.messages) or anthropic.omit,
@@ -63,8 +63,6 @@ class AnthropicModel(SdkModel[anthropic.AsyncAnthropic], HostedModel):
                 async for event in events:
                     if delta := reply.add(event):
                         yield delta
-        except (anthropic.AnthropicError, httpx2.HTTPError, json.JSONDecodeError) as error:
-            raise self._endpoint.failure(error) from None
         for call in reply.finish():
             yield call
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 from uuid import uuid4
 
-import httpx2
 import openai
 from openai.types.chat import ChatCompletionChunk, ChatCompletionFunctionToolParam, ChatCompletionMessageParam
 from openai.types.chat.chat_completion_chunk import (
@@ -32,7 +31,7 @@ class ChatModel(OpenAIModel, HostedModel):
         messages = without_prefill(request.messages) if self._endpoint.is_providers_own else request.messages
         reply = self._reader()
         finish_reason = None
-        try:
+        with self._failures():
             async with await self._client.chat.completions.create(
                 model=self.model,
                 messages=[self._message(message) for message in messages],
@@ -53,8 +52,6 @@ class ChatModel(OpenAIModel, HostedModel):
                         finish_reason = choice.finish_reason or finish_reason
                         for delta in reply.add(choice.delta or ChoiceDelta(), chunk):
                             yield delta
-        except (openai.OpenAIError, httpx2.HTTPError, json.JSONDecodeError) as error:
-            raise self._endpoint.failure(error) from None
         if finish_reason is None:
             raise Transient("the stream ended before the reply did")
         if finish_reason == "content_filter":

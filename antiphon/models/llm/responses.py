@@ -1,11 +1,9 @@
 """OpenAI's Responses API. Nothing is stored there: every request carries the whole transcript."""
 
-import json
 from collections.abc import AsyncGenerator, Iterator
 from itertools import dropwhile, takewhile
 from typing import Any
 
-import httpx2
 import openai
 from openai.types.responses import FunctionToolParam, ResponseStreamEvent
 
@@ -27,7 +25,7 @@ class ResponsesModel(OpenAIModel, HostedModel):
     async def _ask(self, request: Request) -> AsyncGenerator[Delta, None]:
         completed = False
         before: list[dict[str, Any]] = []  # the reasoning and messages since the last call
-        try:
+        with self._failures():
             async with await self._client.responses.create(
                 model=self.model,
                 input=[
@@ -43,16 +41,12 @@ class ResponsesModel(OpenAIModel, HostedModel):
                 # Reading to the very end lets the connection be used again.
                 async for event in events:
                     if usage := getattr(getattr(event, "response", None), "usage", None):
-                        request.usage.input_tokens, request.usage.output_tokens = (
-                            usage.input_tokens,
-                            usage.output_tokens,
-                        )
+                        request.usage.input_tokens = usage.input_tokens
+                        request.usage.output_tokens = usage.output_tokens
                         request.usage.cached_tokens = getattr(usage.input_tokens_details, "cached_tokens", 0)
                     completed |= event.type == "response.completed"
                     if delta := self._delta(event, before):
                         yield delta
-        except (openai.OpenAIError, httpx2.HTTPError, json.JSONDecodeError) as error:
-            raise self._endpoint.failure(error) from None
         if not completed:
             raise Transient("the stream ended before the reply did")
 

@@ -7,6 +7,8 @@ from antiphon.models.runtime.sdk import SdkModel
 
 
 class OpenAIModel(SdkModel[openai.AsyncOpenAI]):
+    sdk_error = openai.OpenAIError
+
     def _connect(self) -> openai.AsyncOpenAI:
         url, key, http = self._endpoint.url, self._endpoint.bearer, self._endpoint.connect()
         client = openai.AsyncOpenAI(

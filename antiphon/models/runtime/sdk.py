@@ -1,9 +1,14 @@
 """What the adapters that go through a provider's SDK share."""
 
 import asyncio
+import json
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import attrgetter
 from typing import Generic, Protocol, TypeVar, Unpack
+
+import httpx2
 
 from antiphon.models.runtime.endpoint import OPENAI, Endpoint, Given
 
@@ -20,6 +25,7 @@ class SdkModel(ABC, Generic[C]):
 
     provider, prefix = OPENAI, "openai"
     resource: str  # the part of the client that it uses, which the SDK imports on first use
+    sdk_error: type[Exception]
     _client: C
 
     def __init__(self, model: str, **given: Unpack[Given]) -> None:
@@ -38,3 +44,10 @@ class SdkModel(ABC, Generic[C]):
     async def close(self) -> None:
         if hasattr(self, "_client"):
             await self._client.close()
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (self.sdk_error, httpx2.HTTPError, json.JSONDecodeError) as error:
+            raise self._endpoint.failure(error) from None
