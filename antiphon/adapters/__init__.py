@@ -1,4 +1,4 @@
-"""What a recogniser, a language model or a voice of your own needs. docs/providers.md has an example."""
+"""What a recogniser, a language model or a voice of your own needs. docs/models.md has an example."""
 
 from antiphon.audio.samples import LISTENING_RATE, RATE, Audio, from_pcm16, resample, to_pcm16
 from antiphon.images import Image

@@ -16,7 +16,7 @@ from antiphon.models.providers import Supplies, choices, provider_of
 from antiphon.models.registry import make_voice
 from antiphon.settings import Settings
 
-MANUAL = (Path(__file__).parents[2] / "docs/providers.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/models.md").read_text()
 
 
 @pytest.fixture
