@@ -2,20 +2,18 @@
 
 import asyncio
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, aclosing
+from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Unpack
 
 from antiphon.audio.samples import RATE
 from antiphon.events import new_id
 from antiphon.models.protocols import ModelError, Transient
-from antiphon.models.runtime.endpoint import Given
 from antiphon.models.runtime.failures import blamed
-from antiphon.models.runtime.vendor_socket import Frame, Json, Link, Vendor
+from antiphon.models.runtime.vendor_socket import Frame, Json
 from antiphon.models.tts.protocol import AUDIO_DEADLINE
-from antiphon.models.tts.socket_pool import Socket, SocketPool
+from antiphon.models.tts.socket_pool import PooledVoice, Socket
 from antiphon.voice.arriving import ArrivingSpeech
 from antiphon.voice.markers import Manner
 from antiphon.voice.phrases import Phrase
@@ -31,20 +29,10 @@ class Context:
     speech: ArrivingSpeech
 
 
-class LiveVoice(Vendor, ABC):
+class LiveVoice(PooledVoice):
     markers = frozenset({"pause", "thinking"})
-    idle_limit = 60.0
     speaks_unasked = True  # it need not wait for the end of a context
     flushes_a_minute = 0  # its limit on contexts, if it has one
-
-    def __init__(self, name: str, language: str = "en", **given: Unpack[Given]) -> None:
-        """`name` is VOICE or MODEL/VOICE."""
-        super().__init__(name, **given)
-        self.language, (self.model, _, self.voice) = language, name.rpartition("/")
-        self._pool = SocketPool(lambda: Socket(self, self.connect), self.idle_limit)
-
-    @abstractmethod
-    def connect(self) -> AbstractAsyncContextManager[Link]: ...
 
     def opening(self, context: Context) -> list[Frame]:
         return []
@@ -67,14 +55,6 @@ class LiveVoice(Vendor, ABC):
 
     def lead(self, phrase: Phrase) -> str:
         return "Um, " * ("thinking" in phrase.sounds)
-
-    async def start(self) -> None:
-        await super().start()
-        self._pool.start()
-
-    async def close(self) -> None:
-        await self._pool.close()
-        await super().close()
 
     async def speak(self, phrases: AsyncIterator[Phrase]) -> AsyncGenerator[Clip, None]:
         reply = _Reply(self, phrases)

@@ -12,7 +12,7 @@ from antiphon.models.protocols import ModelError
 from antiphon.models.runtime.endpoint import Given
 from antiphon.models.runtime.failures import blamed
 from antiphon.models.runtime.openai_sdk import OpenAIModel
-from antiphon.models.tts.protocol import AUDIO_DEADLINE
+from antiphon.models.tts.protocol import AUDIO_DEADLINE, tone_of
 from antiphon.voice.arriving import ArrivingSpeech, unwrapped
 from antiphon.voice.phrases import Phrase
 from antiphon.voice.speech import Clip
@@ -83,5 +83,5 @@ class OpenAIVoice(OpenAIModel):
             yield chunk
 
     def _instructions(self, phrase: Phrase) -> str:
-        tone = [word for word in (phrase.manner.emotion, phrase.manner.style) if word and word != "neutral"]
-        return f"Speak in a {', '.join(tone)} tone." if tone and self._takes_instructions else ""
+        tone = tone_of(phrase)
+        return f"Speak in a {tone} tone." if tone and self._takes_instructions else ""

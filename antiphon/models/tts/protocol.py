@@ -22,3 +22,9 @@ class Voice(Protocol):
         A phrase is cut when it is asked for, so ask only when ready to work on it: the later, the
         more words it has. Cancelling that wait is safe. Every term comes back as one word, in order.
         """
+
+
+def tone_of(phrase: Phrase) -> str:
+    """For a voice that takes instructions: "happy, casual", or nothing."""
+    manner = phrase.manner
+    return ", ".join(word for word in (manner.emotion, manner.style) if word and word != "neutral")

@@ -12,39 +12,30 @@ from antiphon.language.spoken import SpokenForm
 from antiphon.models.protocols import ModelError, Transient
 from antiphon.models.runtime.endpoint import OPENAI, Given
 from antiphon.models.runtime.failures import blamed
-from antiphon.models.runtime.vendor_socket import Json, Link, Vendor
-from antiphon.models.tts.protocol import AUDIO_DEADLINE
-from antiphon.models.tts.socket_pool import Socket, SocketPool
+from antiphon.models.runtime.vendor_socket import Json, Link
+from antiphon.models.tts.protocol import AUDIO_DEADLINE, tone_of
+from antiphon.models.tts.socket_pool import PooledVoice, Socket
 from antiphon.voice.arriving import ArrivingSpeech
 from antiphon.voice.phrases import Phrase
 from antiphon.voice.speech import Clip
 
 READ = "Read this aloud, word for word{tone}. Do not answer it, and add nothing: {text}"
-IDLE_LIMIT = 600.0
 
 
-class RealtimeVoice(Vendor):
+class RealtimeVoice(PooledVoice):
     provider, prefix = OPENAI, "realtime"
     markers = frozenset({"emo", "style", "pause"})
+    idle_limit = 600.0
 
     def __init__(self, name: str, language: str = "en", **given: Unpack[Given]) -> None:
-        super().__init__(name, **given)
-        self._model, _, self._voice = name.rpartition("/")
+        super().__init__(name, language, **given)
         self._spoken_form = SpokenForm(language)
-        self._pool = SocketPool(lambda: Socket(self, self._connect), IDLE_LIMIT)
-
-    async def start(self) -> None:
-        await super().start()
-        self._pool.start()
-
-    async def close(self) -> None:
-        await self._pool.close()
 
     @asynccontextmanager
-    async def _connect(self) -> AsyncIterator[Link]:
+    async def connect(self) -> AsyncIterator[Link]:
         headers = {"Authorization": f"Bearer {self.endpoint.bearer}"}
-        async with self.dial("/realtime", {"model": self._model}, headers) as link:
-            output = {"format": {"type": "audio/pcm", "rate": RATE}, "voice": self._voice}
+        async with self.dial("/realtime", {"model": self.model}, headers) as link:
+            output = {"format": {"type": "audio/pcm", "rate": RATE}, "voice": self.voice}
             session = {"type": "realtime", "audio": {"output": output}, **self.endpoint.options}
             await link.send({"type": "session.update", "session": session})
             yield link
@@ -61,9 +52,9 @@ class RealtimeVoice(Vendor):
                 yield clip
 
     async def _say(self, phrase: Phrase) -> bytes:
-        tone = [word for word in (phrase.manner.emotion, phrase.manner.style) if word and word != "neutral"]
+        tone = tone_of(phrase)
         text = json.dumps(phrase.text, ensure_ascii=False)
-        instructions = READ.format(tone=f", in a {', '.join(tone)} tone" * bool(tone), text=text)
+        instructions = READ.format(tone=tone and f", in a {tone} tone", text=text)
         pcm, said = bytearray(), ""
         async with self._pool.lent(lambda _: True) as socket:
             socket.cancel = [{"type": "response.cancel"}], lambda event: event["type"] == "response.done"

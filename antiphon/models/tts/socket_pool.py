@@ -1,11 +1,14 @@
 """A voice's warm sockets. A reply has one to itself, so no vendor's limit on contexts can be reached."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from typing import Unpack
 
 from antiphon.models.protocols import ModelError, Transient
+from antiphon.models.runtime.endpoint import Given
 from antiphon.models.runtime.vendor_socket import CONNECT_DEADLINE, Frame, Json, Link, Vendor
 
 MOST_UNREAD = 256  # messages
@@ -13,11 +16,31 @@ CANCEL_DEADLINE = 3.0
 LONGEST_PAUSE = 30.0  # between attempts to keep one warm
 
 
+class PooledVoice(Vendor, ABC):
+    idle_limit = 60.0
+
+    def __init__(self, name: str, language: str = "en", **given: Unpack[Given]) -> None:
+        """`name` is VOICE or MODEL/VOICE."""
+        super().__init__(name, **given)
+        self.language, (self.model, _, self.voice) = language, name.rpartition("/")
+        self._pool = SocketPool(self)
+
+    @abstractmethod
+    def connect(self) -> AbstractAsyncContextManager[Link]: ...
+
+    async def start(self) -> None:
+        await super().start()
+        self._pool.start()
+
+    async def close(self) -> None:
+        await self._pool.close()
+        await super().close()
+
+
 class Socket:
     """Its task reads it all the time, so that one which has dropped is never lent."""
 
-    def __init__(self, vendor: Vendor, connect: Callable[[], AbstractAsyncContextManager[Link]]) -> None:
-        self._vendor = vendor
+    def __init__(self, voice: PooledVoice) -> None:
         self.used_at = asyncio.get_running_loop().time()
         self.flushed_at: deque[float] = deque(maxlen=100)
         self.cancel: tuple[list[Frame], Callable[[Json], bool] | None] | None = None  # and the end of it
@@ -25,7 +48,7 @@ class Socket:
         self._link: Link | None = None
         self._unread: asyncio.Queue[Json | None] = asyncio.Queue(MOST_UNREAD)
         self._settled = asyncio.Event()
-        self.task = asyncio.create_task(self._hold(connect))
+        self.task = asyncio.create_task(self._hold(voice))
         self.task.add_done_callback(self._closed)
 
     async def send(self, *frames: Frame) -> None:
@@ -39,10 +62,10 @@ class Socket:
             raise self._failure
         return event
 
-    async def _hold(self, connect: Callable[[], AbstractAsyncContextManager[Link]]) -> None:
+    async def _hold(self, voice: PooledVoice) -> None:
         try:
-            with self._vendor.failures():
-                async with asyncio.timeout(CONNECT_DEADLINE) as deadline, connect() as self._link:
+            with voice.failures():
+                async with asyncio.timeout(CONNECT_DEADLINE) as deadline, voice.connect() as self._link:
                     deadline.reschedule(None)
                     self._settled.set()
                     while True:
@@ -58,9 +81,9 @@ class Socket:
 
 
 class SocketPool:
-    def __init__(self, make: Callable[[], Socket], idle_limit: float) -> None:
+    def __init__(self, voice: PooledVoice) -> None:
         """A socket is replaced before the vendor's `idle_limit`, so none needs a keep-alive."""
-        self._make, self._idle_limit = make, idle_limit
+        self._voice, self._idle_limit = voice, voice.idle_limit
         self._idle: list[Socket] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._lent = 0
@@ -120,7 +143,7 @@ class SocketPool:
             await asyncio.sleep(pause)
 
     def _new(self) -> Socket:
-        self._own((socket := self._make()).task)
+        self._own((socket := Socket(self._voice)).task)
         return socket
 
     def _own(self, task: asyncio.Task[None]) -> None:
