@@ -113,9 +113,10 @@ class Bench:
     ) -> System:
         """The bench's agent. `models` names the function in `stand_ins` that gives its models."""
         models = models or ("instant" if self.options.stand_ins else None)
-        source = AGENT_FILE.format(
-            instructions=INSTRUCTIONS, greeting=greeting, models=f"stand_ins.{models}()" if models else "{}"
-        )
+        return self.agent_system(name, _agent_source(greeting, models), **variables)
+
+    def agent_system(self, name: str, source: str, **variables: str) -> System:
+        """The agent that this Python source defines."""
         # A server stays up while its system is the same, so another greeting needs another file.
         path = self.folder / f"{name}_{zlib.crc32(source.encode()):08x}_agent.py"
         path.write_text(source, encoding="utf-8")
@@ -126,7 +127,7 @@ class Bench:
         for role, model in {"ASR": asr, "TALKER": "openai:stand-in", "TTS": "cartesia:stand-in"}.items():
             variables |= {f"ANTIPHON_{role}": model, f"ANTIPHON_{role}_URL": "{upstream}/hosted"}
             variables[f"ANTIPHON_{role}_KEY"] = "none"  # the user's is for the user's URL
-        return replace(self.system(name, models="from_settings", **variables), upstream=PROVIDER)
+        return replace(self.agent_system(name, _agent_source(), **variables), upstream=PROVIDER)
 
     async def servers(self, *systems: System) -> list[Server]:
         """Exactly these systems, up together. With `--url`, that server takes the place of each."""
@@ -281,6 +282,11 @@ class Bench:
     def needs_own_servers(self) -> None:
         if self.options.url:
             raise AntiphonError(f"`{self.scenario}` starts servers of its own, so it cannot take --url")
+
+
+def _agent_source(greeting: str | None = None, models: str | None = None) -> str:
+    given = f"stand_ins.{models}()" if models else "{}"
+    return AGENT_FILE.format(instructions=INSTRUCTIONS, greeting=greeting, models=given)
 
 
 def _waiting(servers: Sequence[Server], busy: Server) -> list[psutil.Process]:

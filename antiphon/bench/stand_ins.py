@@ -46,10 +46,6 @@ def phrase_of(text: str) -> Phrase:
     return Phrase(tuple(Term(word, word) for word in text.split()))
 
 
-def from_settings() -> dict[str, Any]:
-    return {}
-
-
 def instant() -> dict[str, Any]:
     return {"talker": ScriptedTalker(0), "tts": RecordedVoice()}
 

@@ -10,7 +10,6 @@ from antiphon.audio.samples import RATE, level_db, silence
 from antiphon.bench.caller import Caller
 from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import Bench
-from antiphon.bench.launcher import System
 from antiphon.bench.report import Figure, Result
 from antiphon.bench.scenarios.reply import slot_words
 from antiphon.bench.stats import Row, percent
@@ -53,8 +52,7 @@ async def menu(bench: Bench) -> Result:
     parameters = ", ".join(
         f"choice{i}: Literal{sorted(values)!r}" for i, values in enumerate(choices.values())
     )
-    (path := bench.folder / "menu_agent.py").write_text(AGENT.format(parameters=parameters), encoding="utf-8")
-    servers = await bench.servers(System("menu", path))
+    servers = await bench.servers(bench.agent_system("menu", AGENT.format(parameters=parameters)))
     spoken = await bench.trials(servers, orders, partial(_listen, bench))
     noises = await bench.trials(servers, bench.clips("noise"), partial(_listen, bench))
     figures = [

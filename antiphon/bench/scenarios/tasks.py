@@ -60,9 +60,8 @@ def _clinic(bench: Bench, name: str, changes: str = "") -> System:
     bench.needs_own_servers()
     if not CLINIC.exists():
         raise AntiphonError(f"`{bench.scenario}` needs examples/clinic.py: run it in a checkout of Antiphon")
-    path = bench.folder / f"{name}_agent.py"
-    path.write_text(AGENT_FILE.format(clinic=str(CLINIC), changes=changes), encoding="utf-8")
-    return System(name, path, {"CLINIC_DB": str(bench.folder / "clinic.db")})
+    source = AGENT_FILE.format(clinic=str(CLINIC), changes=changes)
+    return bench.agent_system(name, source, CLINIC_DB=str(bench.folder / "clinic.db"))
 
 
 async def tasks(bench: Bench) -> Result:

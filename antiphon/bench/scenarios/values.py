@@ -13,7 +13,6 @@ from antiphon.bench import synthetic
 from antiphon.bench.caller import Caller
 from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import Bench
-from antiphon.bench.launcher import System
 from antiphon.bench.report import Figure, Result, side_by_side
 from antiphon.bench.scenarios.reply import usual_gap
 from antiphon.bench.scenarios.tasks import hear_out
@@ -141,9 +140,8 @@ def _with_a_word(character: str) -> str:
 
 async def values(bench: Bench) -> Result:
     bench.needs_own_servers()
-    (path := bench.folder / "shop_agent.py").write_text(AGENT, encoding="utf-8")
     cases = [Wanted.number(index) for index in range(bench.options.clips or 20)]
-    rows = await bench.trials(await bench.servers(System("shop", path)), cases, _give)
+    rows = await bench.trials(await bench.servers(bench.agent_system("shop", AGENT)), cases, _give)
     figures = [
         Figure("Reaches the tool within two corrections", percent(rows, "exact"), "%", at_least=90),
         Figure("  e-mail addresses", percent(where(rows, email=True), "exact"), "%"),
