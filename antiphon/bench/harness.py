@@ -231,6 +231,18 @@ class Bench:
             self.interrupted = True
         return rows
 
+    async def contest(
+        self, cases: Sequence[C], trial: Callable[[Caller, C], Awaitable[Row]], *, question: str | None = None
+    ) -> list[Row]:
+        """Trials of all the contenders. With a `question`, each trial begins once the agent has asked it."""
+
+        async def answer(caller: Caller, case: C) -> Row:
+            if question:
+                await self._hear_question(caller, question)
+            return await trial(caller, case)
+
+        return await self.trials(await self.contenders(greeting=question), cases, answer)
+
     def _note(self, row: Row, outcome: Row, place: str) -> None:
         brief = " ".join(f"{k}={v!r}" for k, v in outcome.items() if not isinstance(v, dict | None))
         line = f"{self.scenario} {place} {row['system']} [{row['clip']}] {brief}"
@@ -263,7 +275,7 @@ class Bench:
         await go_quiet()
         return row
 
-    async def hear_question(self, caller: Caller, question: str) -> None:
+    async def _hear_question(self, caller: Caller, question: str) -> None:
         """Listens to the question that the agent greets us with. Someone else's agent is told to ask it."""
         since = await caller.type(f"Say only this: {question}") if self._is_given(caller) else 0
         if not await caller.reply_end(since):

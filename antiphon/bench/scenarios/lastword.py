@@ -42,7 +42,7 @@ async def lastword(bench: Bench) -> Result:
         for (last, answer), twins in zip(answers.items(), reversed(answers.values()), strict=True):
             sample = synthetic.phrase(f"{opening} {last}?", index)
             questions.append(Question(sample.name, sample, last.lower(), answer, twins))
-    rows = await bench.trials(await bench.contenders(), questions, _ask)
+    rows = await bench.contest(questions, _ask)
 
     def measure(rows: list[Row]) -> list[Figure]:
         return [

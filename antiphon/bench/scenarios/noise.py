@@ -32,10 +32,6 @@ async def noise(bench: Bench) -> Result:
         replied = caller.recording.events("response.created", first)
         return {"heard": " | ".join(turns), "turn": bool(turns or replied)}
 
-    async def answer(caller: Caller, sample: Sample) -> Row:
-        await bench.hear_question(caller, QUESTION)
-        return await play(caller, sample)
-
     def false_turns(name: str, rows: list[Row]) -> list[Figure]:
         return [Figure(f"False turns on {name}", percent(rows, "turn"), "%", at_most=3)]
 
@@ -51,14 +47,12 @@ async def noise(bench: Bench) -> Result:
     if music:
         figures += side_by_side(musical, partial(false_turns, "hold music"))
     rows = noisy + musical
-    for name, greeting, clips, said in [
+    for name, question, clips, said in [
         ('"Thank you"', None, thanks, "thank you"),
         ('"Five five five five"', None, fives, "five five five five"),
         ('A quiet "no"', QUESTION, noes, "no"),
     ]:
-        controls = await bench.trials(
-            await bench.contenders(greeting=greeting), clips, answer if greeting else play
-        )
+        controls = await bench.contest(clips, play, question=question)
         for row in controls:
             heard = row.get("heard", "")
             row["right"] = words(heard) == words(said) or digits(heard) == digits(said) != ""

@@ -23,7 +23,7 @@ CURVE_CLIPS = 15
 async def hesitation(bench: Bench) -> Result:
     orders = bench.clips("request")
     clips = _hesitant(bench, orders)
-    rows = await bench.trials(await bench.contenders(), clips, take_turn)
+    rows = await bench.contest(clips, take_turn)
     figures = side_by_side(
         rows,
         lambda rows: [
@@ -43,10 +43,9 @@ async def pauses(bench: Bench) -> Result:
         clips = [with_real_pause(orders, index, stock_words(o.audio)) for index, o in enumerate(orders)]
 
     async def answer(caller: Caller, sample: Sample) -> Row:
-        await bench.hear_question(caller, OPENER)
         return await take_turn(caller, sample) | {"pause_s": round(sample.longest_pause, 2)}
 
-    rows, usual = await bench.trials(await bench.contenders(greeting=OPENER), clips, answer), usual_gap(bench)
+    rows, usual = await bench.contest(clips, answer, question=OPENER), usual_gap(bench)
     figures = side_by_side(
         rows,
         lambda rows: [
@@ -84,12 +83,8 @@ async def dictation(bench: Bench) -> Result:
             "stock_right": stock[sample.name] == sample.digits,
         }
 
-    async def answer(caller: Caller, sample: Sample) -> Row:
-        await bench.hear_question(caller, QUESTION)
-        return await dictate(caller, sample)
-
-    asked = await bench.trials(await bench.contenders(greeting=QUESTION), clips, answer)
-    unasked = await bench.trials(await bench.contenders(), clips[::UNASKED_ONE_IN], dictate)
+    asked = await bench.contest(clips, dictate, question=QUESTION)
+    unasked = await bench.contest(clips[::UNASKED_ONE_IN], dictate)
     usual = usual_gap(bench)
 
     def when_asked(rows: list[Row]) -> list[Figure]:

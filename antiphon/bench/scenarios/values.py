@@ -5,7 +5,6 @@ import random
 import re
 import string
 from dataclasses import dataclass
-from functools import partial
 
 from num2words import num2words
 
@@ -49,8 +48,7 @@ MOST_CORRECTIONS = 2
 async def details(bench: Bench) -> Result:
     clips, rows, english = bench.clips("details"), list[Row](), load_lexicon("en")
 
-    async def answer(caller: Caller, sample: Sample, question: str) -> Row:
-        await bench.hear_question(caller, question)
+    async def answer(caller: Caller, sample: Sample) -> Row:
         row, spelt = await take_turn(caller, sample), not sample.value.isdecimal()
         pieces = (Format("spelling") if spelt else Format("code", r"\d+")).pieces_in(row["heard"], english)
         exact = sample.value.upper() in ("".join(pieces), re.sub(r"\W", "", row["heard"]).upper())
@@ -61,9 +59,7 @@ async def details(bench: Bench) -> Result:
     for asked in dict.fromkeys(clip.asked for clip in clips):
         own = [clip for clip in clips if clip.asked == asked]
         question = f"What is your {asked}?" if own[0].value.isdecimal() else f"Could you spell your {asked}?"
-        rows += await bench.trials(
-            await bench.contenders(greeting=question), own, partial(answer, question=question)
-        )
+        rows += await bench.contest(own, answer, question=question)
     usual = usual_gap(bench)
 
     def summary(rows: list[Row]) -> list[Figure]:
