@@ -62,14 +62,13 @@ class WebSocketLink:
             # Many servers still use the names from before GA.
             event["type"] = event["type"].replace("response.audio", "response.output_audio")
             if event["type"] == "response.output_audio.delta":
-                self._on_audio(from_pcm16(base64.b64decode(event["delta"])))
+                self._on_audio(decoded(event["delta"]))
             else:
                 self._on_event(event)
 
     @staticmethod
     def encode(frame: Audio) -> str:
-        audio = base64.b64encode(to_pcm16(frame)).decode()
-        return json.dumps({"type": "input_audio_buffer.append", "audio": audio})
+        return json.dumps({"type": "input_audio_buffer.append", "audio": encoded(frame)})
 
     async def send_audio(self, frame: Audio) -> None:
         await self.send_encoded(self.encode(frame))
@@ -166,6 +165,14 @@ def _route(url: str, path: str) -> str:
     root, _, query = url.partition("?")
     path = path.removeprefix("/v1/realtime") if root.endswith("/realtime") else path
     return f"{root}{path}?{query}{'&' * bool(query)}antiphon=1"
+
+
+def encoded(audio: Audio) -> str:
+    return base64.b64encode(to_pcm16(audio)).decode()
+
+
+def decoded(audio: str) -> Audio:
+    return from_pcm16(base64.b64decode(audio))
 
 
 def authorisation(key: SecretStr | None) -> dict[str, str]:

@@ -46,6 +46,10 @@ def stock_words(audio: Audio) -> list[TimedWord]:
     return [TimedWord(*word) for word in json.loads(reading)]
 
 
+def stock_text(audio: Audio) -> str:
+    return "".join(word.text for word in stock_words(audio)).strip()
+
+
 def _cached(key: bytes, make: Callable[[], bytes]) -> bytes:
     path = cache_dir().parent / "bench" / hashlib.sha256(key).hexdigest()[:32]
     if not path.exists():

@@ -19,7 +19,7 @@ from rich.text import Text
 from antiphon.audio.samples import RATE, Audio, silence
 from antiphon.audio.wav import write_wav
 from antiphon.bench.awkward import AWKWARD, heard
-from antiphon.bench.prepared import stock_words
+from antiphon.bench.prepared import stock_text
 from antiphon.language.spoken import SpokenForm
 from antiphon.models.providers import Supplies, share_out
 from antiphon.models.registry import make_voice
@@ -131,7 +131,7 @@ async def _hear_back(voice: Voice) -> dict[str, Any]:
     misheard = {}
     for text, values in AWKWARD.items():
         padded = np.pad((await _speak(voice, text))[0], round(0.3 * RATE))
-        transcript = "".join(word.text for word in await asyncio.to_thread(stock_words, padded)).strip()
+        transcript = await asyncio.to_thread(stock_text, padded)
         if not heard(values, transcript):
             misheard[text] = transcript
     return {"strings": len(AWKWARD), "heard_right": len(AWKWARD) - len(misheard), "misheard": misheard}

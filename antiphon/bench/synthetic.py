@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from antiphon.audio.g711 import G711Decoder, G711Encoder
-from antiphon.audio.samples import RATE, level_db, silence
+from antiphon.audio.samples import RATE, Audio, level_db, silence
 from antiphon.bench.corpus import Kind, Sample
-from antiphon.bench.prepared import speak, stock_words
+from antiphon.bench.prepared import speak, stock_text
 from antiphon.bench.words import DIGIT_NAMES, words
 from antiphon.errors import AntiphonError
 
@@ -58,10 +58,9 @@ def _intelligible(make: Callable[[int], Sample], index: int, pattern: str) -> Sa
         # Three tries in each voice. No two indexes under 21 share a take.
         sample = make(index + 21 * attempt + attempt // 3)
         seconds = sample.speech_end - sample.speech_start
-        if seconds < 0.4 + 0.5 * len(pattern.split()):
-            heard = "".join(word.text for word in stock_words(sample.audio))
-            if re.fullmatch(pattern, " ".join(words(heard))):
-                return sample
+        is_brisk = seconds < 0.4 + 0.5 * len(pattern.split())
+        if is_brisk and re.fullmatch(pattern, " ".join(words(stock_text(sample.audio)))):
+            return sample
     raise AntiphonError(f"Piper could not say a clear clip of {sample.name!r}")
 
 
@@ -128,6 +127,8 @@ def _quiet_no(index: int) -> Sample:
     audio = word.audio[: round(0.18 * RATE)].copy()
     audio[-RATE // 50 :] *= np.linspace(1, 0, RATE // 50)
     audio *= 10 ** ((-35 - level_db(audio)) / 20)
-    return Sample.measured(
-        f"{word.name} (quiet, G.711)", G711Decoder().decode(G711Encoder().encode(audio)), synthetic=True
-    )
+    return Sample.measured(f"{word.name} (quiet, G.711)", by_telephone(audio), synthetic=True)
+
+
+def by_telephone(audio: Audio) -> Audio:
+    return G711Decoder().decode(G711Encoder().encode(audio))

@@ -4,7 +4,6 @@ They speak the Realtime and GPT-Live protocols, find speech by its level alone, 
 """
 
 import asyncio
-import base64
 import json
 import math
 import sys
@@ -17,8 +16,9 @@ from websockets.asyncio.server import Server, ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.http11 import Request, Response
 
-from antiphon.audio.samples import RATE, Audio, from_pcm16, level_db, silence, to_pcm16
+from antiphon.audio.samples import RATE, Audio, level_db, silence
 from antiphon.bench import stand_ins
+from antiphon.bench.links import decoded, encoded
 from antiphon.events import new_id
 
 END_OF_TURN, MODEL_DELAY = 0.5, 0.3  # Omni: the silence that ends a turn, and the time to answer it
@@ -148,14 +148,6 @@ class Duplex(StandIn):
         self._speech = np.pad(speech, (wait, 0))
         for token in stand_ins.tokens(text):
             await self._send("session.output_transcript.delta", delta=token, start_ms=0, end_ms=0)
-
-
-def encoded(audio: Audio) -> str:
-    return base64.b64encode(to_pcm16(audio)).decode()
-
-
-def decoded(audio: str) -> Audio:
-    return from_pcm16(base64.b64decode(audio))
 
 
 def serving(port: int, answers: dict[str, Audio]) -> AbstractAsyncContextManager[Server]:

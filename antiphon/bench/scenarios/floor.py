@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from dataclasses import replace
 
 from antiphon.agent import Agent
 from antiphon.audio.samples import LISTENING_RATE, RATE, resample
@@ -12,6 +13,7 @@ from antiphon.bench.harness import INSTRUCTIONS, Bench
 from antiphon.bench.launcher import go_quiet
 from antiphon.bench.report import Figure, Result
 from antiphon.bench.scenarios.turn import take_turn
+from antiphon.bench.stand_ins import phrase_of
 from antiphon.bench.stats import Row, ms, percentile, where
 from antiphon.errors import AntiphonError
 from antiphon.language.sentences import Break
@@ -21,7 +23,7 @@ from antiphon.models.protocols import Message, Request
 from antiphon.models.registry import Models, open_models
 from antiphon.reasoning.talker import steady
 from antiphon.settings import load_settings
-from antiphon.voice.phrases import FIRST_PHRASE_WORDS, Phrase, Term
+from antiphon.voice.phrases import FIRST_PHRASE_WORDS, Phrase
 
 NOTICING = 0.1  # seconds to notice the pause
 STAGES = {
@@ -77,7 +79,7 @@ async def _time_alone(models: Models, sample: Sample) -> dict[str, int]:
     await go_quiet()
 
     async def phrases() -> AsyncIterator[Phrase]:
-        yield Phrase(tuple(Term(word, word) for word in text.split()), ending=Break.WORD)
+        yield replace(phrase_of(text), ending=Break.WORD)
 
     began = time.monotonic()
     async for _ in models.voice.speak(phrases()):

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from antiphon.audio.g711 import G711Decoder, G711Encoder
 from antiphon.audio.samples import RATE, level_db, silence
 from antiphon.bench.caller import Caller
 from antiphon.bench.corpus import Sample
@@ -13,6 +12,7 @@ from antiphon.bench.harness import Bench
 from antiphon.bench.report import Figure, Result
 from antiphon.bench.scenarios.reply import slot_words
 from antiphon.bench.stats import Row, percent
+from antiphon.bench.synthetic import by_telephone
 from antiphon.bench.words import slot_words_heard
 
 AGENT = """\
@@ -64,16 +64,13 @@ async def menu(bench: Bench) -> Result:
 
 async def noisy(bench: Bench) -> Result:
     orders, noises = bench.clips("request", 30), bench.clips("noise")
-    conditions = {"Clean": orders, "G.711": [*map(_by_telephone, orders)]} | {
-        f"Noise at {ratio} dB": [
+    conditions = {"Clean": orders, "G.711": [replace(o, audio=by_telephone(o.audio)) for o in orders]}
+    for ratio in 10, 5:
+        conditions[f"Noise at {ratio} dB"] = [
             in_noise(order, noises[i % len(noises)], ratio) for i, order in enumerate(orders)
         ]
-        for ratio in (10, 5)
-    }
-    result, servers = (
-        Result([], [], ["A false turn is a further one, with no word of the order."]),
-        await bench.contenders(),
-    )
+    servers = await bench.contenders()
+    result = Result([], [], ["A false turn is a further one, with no word of the order."])
     for name, clips in conditions.items():
         rows = await bench.trials(servers[:1], clips, partial(_listen, bench))
         result.trials += [row | {"condition": name} for row in rows]
@@ -85,10 +82,6 @@ async def noisy(bench: Bench) -> Result:
             }
         )
     return result
-
-
-def _by_telephone(order: Sample) -> Sample:
-    return replace(order, audio=G711Decoder().decode(G711Encoder().encode(order.audio)))
 
 
 def in_noise(order: Sample, noise: Sample, ratio_db: float) -> Sample:

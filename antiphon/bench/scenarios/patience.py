@@ -4,7 +4,7 @@ from antiphon.bench.caller import Caller
 from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import Bench
 from antiphon.bench.pauses import with_hesitation, with_real_pause
-from antiphon.bench.prepared import stock_words
+from antiphon.bench.prepared import stock_text, stock_words
 from antiphon.bench.report import Figure, Result, side_by_side
 from antiphon.bench.scenarios.reply import usual_gap
 from antiphon.bench.scenarios.turn import take_turn
@@ -73,7 +73,7 @@ def _hesitant(bench: Bench, orders: list[Sample]) -> list[Sample]:
 async def dictation(bench: Bench) -> Result:
     clips = bench.clips("dictation")
     with bench.progress.status("Reading the numbers with stock Whisper"):
-        stock = {clip.name: digits("".join(word.text for word in stock_words(clip.audio))) for clip in clips}
+        stock = {clip.name: digits(stock_text(clip.audio)) for clip in clips}
 
     async def dictate(caller: Caller, sample: Sample) -> Row:
         row = await take_turn(caller, sample)

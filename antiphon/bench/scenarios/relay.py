@@ -11,11 +11,10 @@ from antiphon.bench import modes, synthetic
 from antiphon.bench.caller import Caller
 from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import Bench
-from antiphon.bench.links import WebSocketLink
+from antiphon.bench.links import WebSocketLink, decoded, encoded
 from antiphon.bench.report import Figure, Result, difference
 from antiphon.bench.scenarios.turn import stage_ms
 from antiphon.bench.stats import Row, column, ms, percentile, where
-from antiphon.bench.upstream import decoded, encoded
 
 MOST_ADDED, MOST_ERROR = 40, 30
 
