@@ -141,6 +141,10 @@ def side_by_side(rows: list[Row], measure: Callable[[list[Row]], list[Figure]]) 
     return figures
 
 
+def titled(title: str, figures: list[Figure]) -> list[Figure]:
+    return [replace(figure, name=f"{title}: {figure.name}") for figure in figures]
+
+
 def ratio(
     name: str, ours: list[Row], theirs: list[Row], key: str, rank: float = 50, at_most: float | None = None
 ) -> Figure:

@@ -5,15 +5,15 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
 from urllib.request import Request
 
 from antiphon.bench.caller import Caller
 from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import OURS, PROVIDER, Bench
 from antiphon.bench.links import http
-from antiphon.bench.prepared import stock_words
-from antiphon.bench.report import Figure, Result, side_by_side
+from antiphon.bench.prepared import TimedWord, stock_words
+from antiphon.bench.report import Figure, Result, side_by_side, titled
 from antiphon.bench.scenarios.reply import gap_shares, gaps
 from antiphon.bench.scenarios.turn import take_turn
 from antiphon.bench.stats import Row, percentile, where
@@ -53,26 +53,11 @@ async def hosted(bench: Bench) -> Result:
     rows = await bench.trials([*ways, plain, *peers], clips, trial)
     sockets = [row for row in rows if row["system"] not in (OVER_WEBRTC, NO_PARTIALS)]
     notes = ["The stand-in ASR returns stock Whisper's words for as much of the order as has been said."]
-    figures: list[Figure] = [
-        replace(
-            figure, name=f"WebRTC: {figure.name}", at_most=600 if figure.name == "Gap p50" else figure.at_most
-        )
-        for figure in gaps(where(rows, system=OVER_WEBRTC))
-    ]
-    figures.append(
-        Figure(
-            "WebSocket, with no partials: Gap p50",
-            percentile(where(rows, system=NO_PARTIALS), "gap_ms"),
-            "ms",
-        )
-    )
-    figures += [
-        replace(
-            figure,
-            name=f"WebSocket: {figure.name}",
-            at_most=520 if figure.name == "Gap p50" else figure.at_most,
-        )
-        for figure in side_by_side(sockets, gaps)
+    no_partials = percentile(where(rows, system=NO_PARTIALS), "gap_ms")
+    figures = [
+        *titled("WebRTC", gaps(where(rows, system=OVER_WEBRTC), p50_at_most=600)),
+        Figure("WebSocket, with no partials: Gap p50", no_partials, "ms"),
+        *titled("WebSocket", side_by_side(sockets, partial(gaps, p50_at_most=520))),
     ]
     figures += [
         replace(share, name=f"WebSocket: p50 {share.name.strip()}", at_most=1)
@@ -81,7 +66,7 @@ async def hosted(bench: Bench) -> Result:
     return Result(figures, rows, notes)
 
 
-def _within(words: Sequence[Any], sample: Sample) -> Iterator[tuple[str, float, float]]:
+def _within(words: Sequence[TimedWord], sample: Sample) -> Iterator[tuple[str, float, float]]:
     """Whisper's times are rough. No word may fall outside the speech, and the last ends with it."""
     for word in words:
         start = min(max(word.start, sample.speech_start), sample.speech_end - 0.2)

@@ -12,7 +12,7 @@ from antiphon.bench.corpus import Sample
 from antiphon.bench.crowd import Utterance, crowd
 from antiphon.bench.harness import Bench
 from antiphon.bench.launcher import Server, cpu_seconds, go_quiet
-from antiphon.bench.report import Figure, Result
+from antiphon.bench.report import Figure, Result, titled
 from antiphon.bench.scenarios.reply import ending_abruptly
 from antiphon.bench.stats import Row, column, ms, percentile, where
 from antiphon.errors import AntiphonError
@@ -60,11 +60,7 @@ def _order() -> Sample:
 async def _under_load(bench: Bench, server: Server, order: Utterance, ways: Iterable[str]) -> Result:
     result = Result([], [], ["A frame is late if the player has run dry. CPU is in % of one core."])
     for way in ways:
-        count, title, turns = (
-            bench.options.calls or CALLS[way],
-            TITLES[way],
-            [order] * (bench.options.clips or TURNS),
-        )
+        count, turns = bench.options.calls or CALLS[way], [order] * (bench.options.clips or TURNS)
         alone, lone_costs = await _together(
             bench, replace(server, name=f"{way} alone", transport=way), [turns]
         )
@@ -90,7 +86,7 @@ async def _under_load(bench: Bench, server: Server, order: Utterance, ways: Iter
                 Figure("CPU for each call", costs["cpu"] / count, "%", better="lower"),
                 Figure("memory for each further call", grown / max(count - 1, 1), "MB"),
             ]
-        result.figures += [replace(figure, name=f"{title}: {figure.name}") for figure in figures]
+        result.figures += titled(TITLES[way], figures)
     return result
 
 

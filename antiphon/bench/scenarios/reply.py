@@ -133,10 +133,10 @@ def wasted_tokens(rows: list[Row]) -> float | None:
     return round(float(np.mean(wasted)), 1) if wasted else None
 
 
-def gaps(rows: list[Row]) -> list[Figure]:
+def gaps(rows: list[Row], p50_at_most: float | None = None) -> list[Figure]:
     return [
         Figure("Gaps timed", len(column(rows, "gap_ms"))),
-        Figure("Gap p50", percentile(rows, "gap_ms"), "ms", better="lower"),
+        Figure("Gap p50", percentile(rows, "gap_ms"), "ms", p50_at_most, better="lower"),
         Figure("Gap p95", percentile(rows, "gap_ms", 95), "ms", better="lower"),
         Figure("Cut-offs", percent(rows, "cut_off"), "%", at_most=3),
         Figure("Unanswered", sum(column(rows, "unanswered")), at_most=0),
