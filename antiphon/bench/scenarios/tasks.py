@@ -18,7 +18,7 @@ from antiphon.bench.errands import DAYS, TIMES, Errand, errands
 from antiphon.bench.harness import Bench
 from antiphon.bench.launcher import System
 from antiphon.bench.report import Figure, Result
-from antiphon.bench.scenarios.turn import take_turn
+from antiphon.bench.scenarios.turn import hear_out, take_turn
 from antiphon.bench.stats import Row, column, ms, percent, percentile, where
 from antiphon.bench.words import words
 from antiphon.errors import AntiphonError
@@ -104,19 +104,6 @@ async def _run(caller: Caller, errand: Errand, database: Path) -> Row:
         line = None if over else script.pop(0) if script else _respond(errand, answer)
     done = book == wanted and (refused or errand.kind != "refuse")
     return {"done": done, "unconsented": unconsented, "doubled": doubled, "dialogue": dialogue}
-
-
-async def hear_out(caller: Caller, since: float) -> str:
-    """What the agent says, up to the end of a reply that is not an acknowledgement."""
-    fillers = [load_lexicon("en").lines[name] for name in ("acknowledge", "working", "got_it")]
-
-    def replies() -> list[str]:
-        done = caller.recording.events("response.output_audio_transcript.done", since)
-        return [text for event in done if (text := event.body["transcript"].strip()) and text not in fillers]
-
-    await caller.until(replies, 45)
-    await caller.listen_until(caller.now + 0.4)
-    return " ".join(replies())
 
 
 def _respond(errand: Errand, answer: str) -> str:

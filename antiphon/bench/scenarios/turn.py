@@ -8,6 +8,7 @@ from antiphon.bench.corpus import Sample
 from antiphon.bench.recording import Recording, Span, longest_pause
 from antiphon.bench.stats import Row, ms
 from antiphon.bench.words import words
+from antiphon.language.lexicon import load_lexicon
 
 ANSWER_TIMEOUT = 20  # seconds after the last sound, beyond which a turn counts as unanswered
 PAUSE = 0.2  # the shortest silence that a listener takes for the end of a phrase
@@ -43,6 +44,19 @@ async def take_turn(caller: Caller, sample: Sample, listen: float = 0.0) -> Row:
             await caller.until(lambda: caller.recording.events("antiphon.trace", last), 0.5)
     traces = caller.recording.events("antiphon.trace", last)
     return row | {"trace": traces[0].body if traces else None}
+
+
+async def hear_out(caller: Caller, since: float) -> str:
+    """What the agent says, up to the end of a reply that is not an acknowledgement."""
+    fillers = [load_lexicon("en").lines[name] for name in ("acknowledge", "working", "got_it")]
+
+    def replies() -> list[str]:
+        done = caller.recording.events("response.output_audio_transcript.done", since)
+        return [text for event in done if (text := event.body["transcript"].strip()) and text not in fillers]
+
+    await caller.until(replies, 45)
+    await caller.listen_until(caller.now + 0.4)
+    return " ".join(replies())
 
 
 def read_turn(recording: Recording, speech: Span, end: float) -> Row:

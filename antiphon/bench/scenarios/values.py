@@ -14,8 +14,7 @@ from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import Bench
 from antiphon.bench.report import Figure, Result, side_by_side
 from antiphon.bench.scenarios.reply import usual_gap
-from antiphon.bench.scenarios.tasks import hear_out
-from antiphon.bench.scenarios.turn import take_turn
+from antiphon.bench.scenarios.turn import hear_out, take_turn
 from antiphon.bench.stats import Row, percent, percentile, where
 from antiphon.language.lexicon import load_lexicon
 from antiphon.language.values.formats import Format
