@@ -180,17 +180,14 @@ async def _speech(bench: Bench, tables: Console) -> Row:
 
 
 def _circumstances(options: Options) -> Row:
-    settings, urls = (
-        load_settings({}),
-        [url.partition("?")[0] for url in options.urls],
-    )  # a query may hold a key
+    settings = load_settings({})
+    urls = [url.partition("?")[0] for url in options.urls]  # a query may hold a key
     pins = [
         pin.split("==") for peer, pins in REQUIREMENTS.items() if peer in str(options.peers) for pin in pins
     ]
     return {
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "options": asdict(options)
-        | {"urls": urls, "url": (urls and urls[0]) or None, "transport": options.transport},
+        "options": asdict(options) | {"urls": urls, "transport": options.transport},
         "settings": {
             name: value
             for name, value in os.environ.items()
