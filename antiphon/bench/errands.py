@@ -42,10 +42,7 @@ _PLOTS = [
     ("refuse", "Can you book {day} at {time} for {name}?"),
     ("book", "Is there parking?", "Good. Book me for {day} at {time}, please."),
     ("cancel", "I need to cancel my appointment."),
-    (
-        "book",
-        "Put me down for {day} at {time}.",
-    ),
+    ("book", "Put me down for {day} at {time}."),
 ]
 
 

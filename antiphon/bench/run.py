@@ -107,9 +107,8 @@ async def run(names: list[str], options: Options, tables: Console, progress: Con
             with _stopping_on_sigterm():
                 for name in sorted(set(names), key=known.index):
                     bench.scenario = name
-                    everything["scenarios"][name] = await (_speech if name == "speech" else _calls)(
-                        bench, tables
-                    )
+                    measure = _speech if name == "speech" else _calls
+                    everything["scenarios"][name] = await measure(bench, tables)
                     everything["servers"] = [
                         {
                             "name": p.system.name,

@@ -91,9 +91,8 @@ class RecordedVoice:
     markers: frozenset[str] = frozenset()
 
     def __init__(self) -> None:
-        from antiphon.models.tts.piper_engine import (
-            PiperEngine,  # here, to keep it out of the caller's process
-        )
+        # Imported here, to keep it out of the caller's process.
+        from antiphon.models.tts.piper_engine import PiperEngine
 
         self._piper = PiperEngine(fetch_piper(AGENT_VOICE), threads=1)
         self._answers = [self._piper.say(phrase_of(answer)) for answer in [USUAL_ANSWER, *ANSWERS.values()]]

@@ -51,11 +51,9 @@ def streaming_routes(script: Script, voice: stand_ins.RecordedVoice) -> APIRoute
             async for message in _messages(socket):
                 seconds = len(message) / 32000 if isinstance(message, bytes) else 0
                 is_voiced = isinstance(message, bytes) and bool(message.strip(b"\0"))
-                voiced, quiet, untold = (
-                    voiced + seconds * is_voiced,
-                    0 if is_voiced else quiet + seconds,
-                    untold + seconds,
-                )
+                voiced += seconds * is_voiced
+                quiet = 0 if is_voiced else quiet + seconds
+                untold += seconds
                 ends = voiced and (quiet >= FLUX_SILENCE or not seconds)
                 if ends or untold >= BETWEEN_PARTIALS:
                     text = " ".join(ORDER.split()[: None if ends else int(voiced / BETWEEN_PARTIALS)])
@@ -75,10 +73,8 @@ def streaming_routes(script: Script, voice: stand_ins.RecordedVoice) -> APIRoute
                 frames, since = [], time.monotonic()
                 if text := request.get("transcript", "").strip():
                     clip, began = await voice.say(stand_ins.phrase_of(text)), spoken.get(context, 0)
-                    starts, spoken[context] = (
-                        [began + word.start for word in clip.words],
-                        began + clip.seconds,
-                    )
+                    starts = [began + word.start for word in clip.words]
+                    spoken[context] = began + clip.seconds
                     times = {"words": text.split(), "start": starts, "end": [*starts[1:], spoken[context]]}
                     frames.append(frame | {"type": "timestamps", "word_timestamps": times})
                     pcm = to_pcm16(clip.audio)

@@ -127,10 +127,8 @@ def bench(
         without=_chosen("--without", without, OPTIMISATIONS),
     )
     saved = compare.load(against, names) if against else {}
-    progress, tables = (
-        Console(stderr=True),
-        Console(quiet=as_json, width=None if sys.stdout.isatty() else 200),
-    )
+    progress = Console(stderr=True)
+    tables = Console(quiet=as_json, width=None if sys.stdout.isatty() else 200)
     everything = asyncio.run(run(names, options, tables, progress))
     if against:
         everything["regressions"] = compare.regressions(saved, everything, tolerance / 100)

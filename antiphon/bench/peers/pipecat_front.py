@@ -73,10 +73,8 @@ def watched(stt: Any, call: Call) -> Any:
 
 def make_tts() -> Any:
     if not SETUP.whisper:
-        url, voice_id = (
-            f"{SETUP.url.replace('http', 'ws')}/tts/websocket",
-            CartesiaTTSService.Settings(voice="v"),
-        )
+        url = f"{SETUP.url.replace('http', 'ws')}/tts/websocket"
+        voice_id = CartesiaTTSService.Settings(voice="v")
         return CartesiaTTSService(url=url, api_key=SETUP.key, settings=voice_id)
     if not SETUP.voice:
         return OpenAITTSService(base_url=SETUP.url, api_key=SETUP.key)

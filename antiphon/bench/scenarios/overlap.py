@@ -120,10 +120,8 @@ async def overlap(bench: Bench) -> Result:
         return [Figure("Backchannels answered afterwards", answered, at_most=0)]
 
     servers = await bench.contenders()
-    spoken, noisy = (
-        await bench.trials(servers, words, backchannel),
-        await bench.trials(servers, noises, noise),
-    )
+    spoken = await bench.trials(servers, words, backchannel)
+    noisy = await bench.trials(servers, noises, noise)
     figures = side_by_side(spoken, partial(going_on, "Backchannels"))
     figures += side_by_side(noisy, partial(going_on, "Noises")) + side_by_side(spoken, afterwards)
     return Result(figures, spoken + noisy)
@@ -148,14 +146,11 @@ class Room:
 
     delay: float
     word: Sample | None = None
+    synthetic: bool = True
 
     @property
     def name(self) -> str:
         return f"{ms(self.delay)} ms {self.word.name if self.word else ''}".strip()
-
-    @property
-    def synthetic(self) -> bool:
-        return True
 
 
 async def echo(bench: Bench) -> Result:

@@ -85,7 +85,6 @@ def _fill(engine: sql.Engine, count: int) -> None:
         with engine.begin() as database:
             for table, values in rows.items():
                 database.execute(table.insert(), values)
-    with engine.begin() as database:
-        database.exec_driver_sql(
-            "ANALYZE" if engine.name == "postgresql" else "SELECT 1"
-        )  # as it would by itself
+    if engine.name == "postgresql":
+        with engine.begin() as database:
+            database.exec_driver_sql("ANALYZE")  # as it would by itself

@@ -50,9 +50,8 @@ class ChatOmni(ChatModel):
         if DASHSCOPE.owns(self._endpoint.url):
             self._endpoint = Endpoint.of(DASHSCOPE, **given | Given(base_url=self._endpoint.url))
         self._voice, self._hears = voice, hears
-        self._speaks: bool | None = (
-            False if voice == OUR_VOICE else None
-        )  # no API says; its first answer does
+        # No API says whether it speaks; its first answer does.
+        self._speaks: bool | None = False if voice == OUR_VOICE else None
 
     def __str__(self) -> str:
         return f"chat:{self.model}"
@@ -134,10 +133,8 @@ class _SoundReader(ChunkReader):
     def _decode(self, data: bytes) -> Audio:
         if data.startswith(b"RIFF"):
             with wave.open(io.BytesIO(data)) as file:
-                if (file.getnchannels(), file.getsampwidth()) != (
-                    1,
-                    2,
-                ) or not 8000 <= file.getframerate() <= 96_000:
+                is_16_bit_mono = (file.getnchannels(), file.getsampwidth()) == (1, 2)
+                if not (is_16_bit_mono and 8000 <= file.getframerate() <= 96_000):
                     raise ValueError("its audio is not 16-bit mono at a usual rate")
                 self._rate, data = file.getframerate(), file.readframes(len(data))
         data = self._odd_byte + data

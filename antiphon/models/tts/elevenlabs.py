@@ -42,9 +42,8 @@ class ElevenLabs(LiveVoice):
         return [{"context_id": context.id, "close_context": True}]
 
     def cancelling(self, context: Context, *, ended: bool) -> tuple[list[Frame], Callable[[Json], bool]]:
-        return [] if ended else self.ending(
-            context
-        ), lambda event: _is_of(context, event) and _is_final(event)
+        frames = [] if ended else self.ending(context)
+        return frames, lambda event: _is_of(context, event) and _is_final(event)
 
     def read(self, context: Context, event: Json) -> bytes | None:
         if event.get("error"):
