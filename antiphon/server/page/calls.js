@@ -1,4 +1,5 @@
 // Past calls. The search and the open call are in the address, so that Back, reload and a shared link work.
+import "./nav.js";
 import "./sign-in.js";
 import "./unfinished.js";
 import { api, callPath, read } from "./api.js";

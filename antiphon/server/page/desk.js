@@ -1,4 +1,5 @@
 // What the agent does between calls, and what waits for its owner.
+import "./nav.js";
 import "./sign-in.js";
 import "./unfinished.js";
 import { api, read, sleep } from "./api.js";

@@ -1,4 +1,5 @@
 // Joins the buttons and the call's events to the parts of the page.
+import "./nav.js";
 import "./sign-in.js";
 import "./unfinished.js";
 import { api, callPath } from "./api.js";

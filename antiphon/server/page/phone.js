@@ -1,4 +1,5 @@
 // Watches the call whose id is in the address, and lists those that are under way or to come.
+import "./nav.js";
 import "./sign-in.js";
 import "./order.js";
 import { UNREACHABLE, api, callPath, read, sleep } from "./api.js";

@@ -15,7 +15,7 @@ const ENDINGS = {
 };
 const ANSWERERS = { person: "A person", screener: "A call screener", menu: "A menu", hold: "On hold" };
 
-export const spaced = (name) => name.replaceAll("_", " ");
+const spaced = (name) => name.replaceAll("_", " ");
 export const label = (name) => ENDINGS[name] ?? spaced(name).replace(/^./, (first) => first.toUpperCase());
 export const facts = (...parts) => parts.filter(Boolean).join(" · ");
 export const ms = (value) => `${Math.round(value).toLocaleString("en")} ms`;
