@@ -21,6 +21,7 @@ from antiphon.reasoning.unfinished import Unfinished
 from antiphon.settings import Settings
 
 RESUMABLE_CALLS = 32
+AFTER_A_HANG_UP = 0.5  # seconds in which a `for_call` may still finish, and so be followed by `on_end`
 TOKEN_ID = "token_id"  # the parameter that names the token a call came with, which its holder cannot change
 
 
@@ -125,16 +126,15 @@ class Switchboard:
             self._on_call(call)
             try:
                 call.info.timezone = preparer.served.settings.timezone
-                await self._carry_over(call)
-                await self.before_answering(call)
-                first = await preparer.for_call(call.info, opened)
-                prepared = await switch(call.unfinished.agent) if call.unfinished.agent else first
-            except AntiphonError as error:
-                call.publish(Failed(call.clock(), str(error)))
-                call.publish(CallEnded(call.clock(), "error"))
-                raise
-            except asyncio.CancelledError:  # or those who follow the call would hold it live for ever
-                call.end("caller_left")
+                async with _unless_hung_up(call):
+                    await self._carry_over(call)
+                    await self.before_answering(call)
+                    first = await preparer.for_call(call.info, opened)
+                    prepared = await switch(call.unfinished.agent) if call.unfinished.agent else first
+            except BaseException as error:  # or those who follow the call would hold it live for ever
+                if isinstance(error, AntiphonError) and not call.ended.is_set():
+                    call.publish(Failed(call.clock(), str(error)))
+                call.end("error" if isinstance(error, Exception) else "caller_left")
                 call.publish(CallEnded(call.clock(), call.info.end_reason))
                 raise
             call.instructions, call.info.timezone = prepared.agent.instructions, first.settings.timezone
@@ -168,3 +168,23 @@ class Switchboard:
             said = latest.transcript if latest else []
             call.history.items += [Item("caller" if who == "caller" else "line", text) for who, text in said]
             call.unfinished, call.info.states = unfinished, latest.states if latest else {}
+
+
+@asynccontextmanager
+async def _unless_hung_up(call: Call) -> AsyncIterator[None]:
+    """Breaks the block off with an AntiphonError if the call ends."""
+
+    async def watch() -> None:
+        await call.ended.wait()
+        limit.reschedule(asyncio.get_running_loop().time() + AFTER_A_HANG_UP)
+
+    limit, watching = asyncio.timeout(None), asyncio.create_task(watch())
+    try:
+        async with limit:
+            yield
+    except TimeoutError:
+        if limit.expired():
+            raise AntiphonError("The call ended before its agent was ready") from None
+        raise
+    finally:
+        watching.cancel()

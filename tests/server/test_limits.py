@@ -44,7 +44,8 @@ async def test_a_handshake_holds_a_place_until_it_fails(monkeypatch):
         await until(lambda: not server.switchboard.admitted)
 
 
-async def test_a_call_that_is_hung_up_while_its_agent_is_being_made_is_let_go():
+@pytest.mark.parametrize("way", ["route", "webrtc", "websocket"])
+async def test_a_call_that_is_hung_up_while_its_agent_is_being_made_is_let_go(way):
     async def never(call):
         asked.set()
         await asyncio.Event().wait()
@@ -52,15 +53,42 @@ async def test_a_call_that_is_hung_up_while_its_agent_is_being_made_is_let_go():
     asked, peer = asyncio.Event(), peer_connection("127.0.0.1")
     async with app_server(agent=Agent(for_call=never)) as server:
         try:
-            peer.addTransceiver("audio")
-            await peer.setLocalDescription()
-            answer = await server.http.post("/v1/realtime/calls", content=peer.localDescription.sdp)
-            await peer.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
+            if way == "websocket":
+                peer = await server.connect()
+                await peer.send('{"type": "antiphon.ping"}')
+            else:
+                peer.addTransceiver("audio")
+                await peer.setLocalDescription()
+                answer = await server.http.post("/v1/realtime/calls", content=peer.localDescription.sdp)
+                await peer.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
             await until(asked.is_set)
-            assert (await server.http.post(f"{answer.headers['location']}/hangup")).is_success
-            await until(lambda: not server.switchboard.admitted)
+            if way == "route":
+                assert (await server.http.post(f"{answer.headers['location']}/hangup")).is_success
+            else:
+                await peer.close()
+            await asyncio.wait_for(until(lambda: not server.switchboard.admitted), 10)
         finally:
             await peer.close()
+        metrics = (await server.http.get("/metrics")).text
+        assert "antiphon_live_calls 0" in metrics and "antiphon_failures_total 0" in metrics
+
+
+async def test_what_a_client_sends_while_its_agent_is_being_made_is_answered_afterwards():
+    async def slowly(call):
+        await asyncio.sleep(0.3)
+        return Agent()
+
+    async with app_server(agent=Agent(for_call=slowly)) as server, server.connect() as socket:
+        await socket.send('{"type": "antiphon.ping"}')
+        await next_event(socket, "antiphon.pong", seen := [])
+        assert seen[0]["type"] == "session.created"
+
+
+async def test_a_call_that_fails_in_any_way_before_it_is_answered_is_let_go():
+    async with app_server() as server:
+        server.switchboard.before_answering = lambda call: 1 / 0
+        async with server.connect() as socket:
+            await socket.wait_closed()
         assert "antiphon_live_calls 0" in (await server.http.get("/metrics")).text
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import sys
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -17,7 +19,7 @@ from antiphon.transport.webrtc import WebRtcPeer
 
 log = logging.getLogger(__name__)
 
-MOST_UNSENT = 5_000_000  # characters: about a minute of audio
+MOST_UNSENT = MOST_HELD = 5_000_000  # characters: about a minute of audio
 MOST_EARLY_MESSAGES = 64
 
 
@@ -36,16 +38,20 @@ class WebSocketCall:
         """The client holds only playout's short lead, and drops it on `speech_started`."""
 
     async def run(self) -> None:
-        call = self.call
+        call, early = self.call, deque[str | bytes]()
+        holding = asyncio.create_task(self._hold(early))
         try:
             async with self._switchboard.answer(call, when_over=self._close):
+                holding.cancel()
                 self._session.begin()
-                call.tasks.create_task(self._read())
+                call.tasks.create_task(self._read(early, after=holding))
                 call.tasks.create_task(self._write())
                 await call.ended.wait()
         except AntiphonError as error:
             log.warning("%s: %s", call.id, error)
             await self._close()
+        finally:
+            holding.cancel()
 
     async def _close(self) -> None:
         with suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
@@ -60,11 +66,24 @@ class WebSocketCall:
         self._unsent_size += len(message)
         self._unsent.put_nowait(message)
 
-    async def _read(self) -> None:
-        while (message := await self._socket.receive())["type"] == "websocket.receive":
-            self._session.receive(message.get("text") or message.get("bytes") or "")
-            await asyncio.sleep(0)  # a flood of messages must not keep the loop from other calls
+    async def _next_message(self) -> str | bytes | None:
+        if (message := await self._socket.receive())["type"] == "websocket.receive":
+            return message.get("text") or message.get("bytes") or ""
         self.call.end("caller_left")
+        return None
+
+    async def _hold(self, early: deque[str | bytes]) -> None:
+        """Until the agent is on the line. Only by reading is a hang-up seen."""
+        size = 0
+        while size < MOST_HELD and (message := await self._next_message()) is not None:
+            early.append(message)
+            size += sys.getsizeof(message)
+
+    async def _read(self, early: deque[str | bytes], after: asyncio.Task[None]) -> None:
+        await asyncio.wait([after])
+        while (message := early.popleft() if early else await self._next_message()) is not None:
+            self._session.receive(message)
+            await asyncio.sleep(0)  # a flood of messages must not keep the loop from other calls
 
     async def _write(self) -> None:
         with suppress(WebSocketDisconnect, RuntimeError):
@@ -93,6 +112,7 @@ class WebRtcCall:
         self.peer.flush()
 
     async def run(self, session: SessionConfig | None) -> None:
+        watching = asyncio.create_task(self._watch())
         try:
             await self._shake_hands()
             if self.call.ended.is_set():
@@ -102,11 +122,11 @@ class WebRtcCall:
                 early, self._early = self._early or [], None
                 for message in early:
                     self._session.receive(message)
-                self.call.tasks.create_task(self._watch())
                 await self.call.ended.wait()
         except AntiphonError as error:
             log.warning("%s: %s", self.call.id, error)
         finally:
+            watching.cancel()
             await self.peer.close()
 
     async def _shake_hands(self) -> None:
