@@ -49,7 +49,7 @@ PAGE_HEADERS = {
 class Application(FastAPI):
     """A mounted application's lifespan is not run, so its host must be `FastAPI(lifespan=voice.lifespan)`."""
 
-    lifespan: Callable[[Any], AbstractAsyncContextManager[None]]
+    lifespan: Callable[[Any], AbstractAsyncContextManager[Any]]
 
 
 def create_app(
@@ -65,7 +65,7 @@ def create_app(
     loaded = named_for(None, load_settings(settings, agent))
     worker = Worker(agent, loaded, str(loaded.worker_url or "").rstrip("/") or None)
     app = app_of(worker, HostChecks(caller, operator), lifespan=lambda _: worker.open())
-    app.lifespan = lambda _: worker.open()
+    app.lifespan = lambda _: app.router.lifespan_context(app)  # with the routes' own, which ends their calls
     app.add_middleware(_Started, worker=worker)
     return app
 

@@ -1,13 +1,7 @@
 """One server process's parts, and the order in which they open and close."""
 
 from collections.abc import AsyncIterator
-from contextlib import (
-    AbstractAsyncContextManager,
-    AsyncExitStack,
-    ExitStack,
-    asynccontextmanager,
-    nullcontext,
-)
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 
 from antiphon.agent import Agent
 from antiphon.errors import AntiphonError
@@ -41,13 +35,15 @@ class Worker:
         if self.is_open:
             raise AntiphonError("This application has been started already: mount it once, with one lifespan")
         self.is_open = True
-        with self.records, self.monitor, ExitStack() as closing:
-            closing.callback(setattr, self, "is_open", False)
-            async with AsyncExitStack() as warm, serving or nullcontext():
-                await warm.enter_async_context(self.switchboard.open(models))
-                # They close first, so that event streams get their last event.
-                async with self.dialler.open(), self.desk.open():
-                    yield
+        try:
+            with self.records, self.monitor:
+                async with AsyncExitStack() as warm, serving or nullcontext():
+                    await warm.enter_async_context(self.switchboard.open(models))
+                    # They close first, so that event streams get their last event.
+                    async with self.dialler.open(), self.desk.open():
+                        yield
+        finally:
+            self.is_open = False
 
     def _follow(self, call: Call) -> None:
         for follower in self.monitor, self.records, self.dialler, self.desk:

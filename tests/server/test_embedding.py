@@ -52,6 +52,21 @@ async def test_it_opens_in_its_lifespan_and_guards_its_routes_under_a_prefix(tmp
         assert answer.headers["Location"].startswith("/voice/v1/realtime/calls/")
 
 
+async def test_no_call_outlives_the_host(tmp_path):
+    before = asyncio.all_tasks()
+    async with hosted(mounted(voice_app(tmp_path)), "/voice") as client:
+        assert (await client.post("/v1/realtime/calls", content=await an_offer())).status_code == 201
+    assert not [task for task in asyncio.all_tasks() - before if "WebRtcCall" in repr(task)]
+
+
+async def test_it_can_be_started_again_after_its_records_could_not_be_opened(tmp_path):
+    voice = voice_app(tmp_path)
+    (tmp_path / "calls").touch()
+    for _ in "ab":
+        with pytest.raises(AntiphonError, match="Cannot open the call records"):
+            await voice.lifespan(voice).__aenter__()
+
+
 async def test_the_hosts_own_checks_decide_who_calls_and_who_reads_records(tmp_path):
     voice = voice_app(
         tmp_path,
