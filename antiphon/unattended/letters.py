@@ -43,9 +43,8 @@ def event_of(raw: bytes, source: str, own_address: str) -> Event:
     }
     # With the sender, so that a stranger who knows a mail's id cannot be shown its thread.
     thread = f"{address.lower()} {ids[0]}" if ids else ""
-    return Event(
-        source, content.strip(), f"{name} <{address}>".strip()[:200], header("Subject")[:200], thread, data
-    )
+    sender = f"{name[:100]} <{address}>".strip()  # a long name must not push the address out of sight
+    return Event(source, content.strip(), sender, header("Subject")[:200], thread, data)
 
 
 def _words(mail: EmailMessage) -> str:
@@ -56,11 +55,21 @@ def _words(mail: EmailMessage) -> str:
     except LookupError:
         return f"(It is in a character set that cannot be read: {body.get_content_charset()})"
     if body.get_content_subtype() == "html":
-        from inscriptis import get_text
-
-        text = get_text(re.sub(r"<blockquote\b[\s\S]*</blockquote>", "", text, flags=re.IGNORECASE))
+        text = _unquoted_text_of(text)
     lines = QUOTED.sub("", text.replace("\r\n", "\n")).splitlines()
     return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
+
+
+def _unquoted_text_of(html: str) -> str:
+    from inscriptis import get_text
+    from inscriptis.css_profiles import CSS_PROFILES
+    from inscriptis.html_properties import Display
+    from inscriptis.model.config import ParserConfig
+    from inscriptis.model.html_element import HtmlElement
+
+    css = CSS_PROFILES["relaxed"] | {"blockquote": HtmlElement(display=Display.none)}
+    spaced = re.sub("(?i)(?=<blockquote)", "<br>", html)  # or the words on either side would be joined
+    return str(get_text(spaced, ParserConfig(css)))
 
 
 def reply_to(event: Event, text: str, own_address: str, message_id: str) -> EmailMessage:

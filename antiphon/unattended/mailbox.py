@@ -40,11 +40,8 @@ class Mailbox(Source):
         max_sent_a_day: int = 50,
     ) -> None:
         self.name, self.only, self._address, self._most_sent = name, only, address, max_sent_a_day
-        self._login, self._imap, self._smtp = (
-            (user or address, password),
-            _url(imap, "imap"),
-            smtp and _url(smtp, "smtp"),
-        )
+        self._login = user or address, password
+        self._imap, self._smtp = _url(imap, "imap"), smtp and _url(smtp, "smtp")
         self._sending = threading.Lock()
         self.archive, self.mark_urgent = _named(tool(self._archive)), _named(tool(self._mark_urgent))
         self.draft_reply = _named(tool(self._draft_reply))
@@ -107,7 +104,9 @@ class Mailbox(Source):
 
     def _draft_reply(self, text: str, context: ToolContext) -> str:
         """Save a short reply from the owner to the sender of this mail, as a draft."""
-        draft = self._reply(text, context, f"draft.{self._event(context).id}")
+        # A job that is tried again may word it anew, and is still to leave only one.
+        key = self._event(context).id if context.call.transport == "event" else context.idempotency_key
+        draft = self._reply(text, context, f"draft.{key}")
         with self._inbox() as (client, _):
             client.select_folder(drafts := _folder(client, "Drafts"))
             if not client.search(["HEADER", "Message-ID", draft["Message-ID"]]):
@@ -159,7 +158,8 @@ class Mailbox(Source):
     def _holding(self, context: ToolContext) -> Iterator[tuple[Any, int]]:
         data = self._event(context).data
         with self._inbox() as (client, validity):
-            if validity != data["validity"]:  # its number may now be another mail's
+            # With another validity, its number may be another mail's. A server ignores one that has gone.
+            if validity != data["validity"] or not client.search(["UID", data["uid"]]):
                 raise ToolError("That mail can no longer be found.")
             yield client, data["uid"]
 

@@ -13,6 +13,7 @@ from app_server import app_server, until
 from desk_support import desk_when, owners_phone, settled
 from fakes import fake_models
 from mail_servers import letter, post_office
+from record_support import Typist
 
 from antiphon import chase_if_no_answer, load_agent
 from antiphon.models.registry import open_models
@@ -22,6 +23,7 @@ from antiphon.testing import ScriptedModel, call
 JOBS = {
     "lunch": [call("check_calendar", day="Friday"), call("draft_reply", text="Gladly.")],
     "cracked": [call("mark_urgent"), call("notify_owner", message="Order 12 is cracked.", urgent=True)],
+    "too late": [call("archive"), call("mark_urgent")],
     "half price": [call("archive")],
     "no answer has come": [call("send_reply", text="Any news?")],
     "wire": [
@@ -102,6 +104,23 @@ async def test_a_reply_waits_across_a_restart_for_its_link_and_is_chased(post, t
     [(to, reply)] = post.sent
     assert [answer.status_code for answer in answers] == [200, 403] and to == ["ana@else.test"]
     assert (reply["In-Reply-To"], reply["Auto-Submitted"]) == (first["Message-ID"], "auto-replied")
+
+
+async def test_a_mail_that_has_left_the_inbox_is_not_said_to_be_marked(post):
+    async with app_server(scripted(), assistant()) as server:
+        post.deliver(letter("Hello", "Too late."))
+        [event] = (await desk_when(server.http, settled(1)))["events"]
+    assert event["outcome"] == "archive: It is archived. mark_urgent: That mail can no longer be found."
+
+
+async def test_a_draft_that_the_owner_asks_for_later_is_saved_too(post):
+    model = ScriptedModel({"decline": call("draft_reply", text="Sorry, no.")}, jobs=JOBS)
+    async with app_server(fake_models(model, reasoner=model), assistant()) as server:
+        post.deliver(letter("Lunch", "Lunch on Friday?"))
+        [event] = (await desk_when(server.http, settled(1)))["events"]
+        async with server.connect(f"/v1/realtime?antiphon=1&thread={event['id']}") as line:
+            await Typist(line).ask("Decline it instead.", "draft is saved")
+    assert [draft.get_content().strip() for draft, _ in post.folder("Drafts")] == ["Gladly.", "Sorry, no."]
 
 
 async def test_sending_is_capped(post):

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from mail_servers import ADDRESS, letter
 
@@ -48,3 +50,21 @@ def test_a_reply_joins_its_thread_only_from_the_same_sender():
 )
 def test_an_automatic_reply_is_known(header):
     assert read(letter("Away", "Back soon", **header)).data["is_auto_reply"]
+
+
+def test_answers_between_quotations_are_kept():
+    html = (
+        "<blockquote>When?</blockquote>Friday.<blockquote>Where?<blockquote>Hi</blockquote></blockquote>Here."
+    )
+    (mail := letter("Re", "")).set_content(html, subtype="html")
+    assert read(mail).content.split() == ["Friday.", "Here."]
+
+
+def test_quotations_that_are_never_closed_do_not_stall_the_process():
+    (mail := letter("Re", "")).set_content("Hello" + "<blockquote>" * 16_000, subtype="html")
+    began = time.process_time()
+    assert read(mail).content == "Hello" and time.process_time() - began < 1
+
+
+def test_a_long_name_cannot_hide_the_address():
+    assert read(letter("Hi", "Hi", f"{'Bank ' * 50}<x@thief.test>")).sender.endswith("<x@thief.test>")
