@@ -15,7 +15,7 @@ from antiphon.records import placed
 from antiphon.records.database import in_utc
 from antiphon.records.index import events_of, forget_deleted_words, index, texts
 from antiphon.records.recorder import CHUNK
-from antiphon.records.schema import audio, call_events, calls, holds, placed_calls
+from antiphon.records.schema import asks, audio, call_events, calls, holds, jobs, placed_calls
 from antiphon.records.search import Search
 
 LEASE = timedelta(seconds=10)  # a process that has been silent for this long is taken for dead
@@ -92,11 +92,8 @@ class Archive:
         """A call with its events. `last` is the latest call."""
         with self.engine.connect() as database:
             row = self._find(database, call_id)
-            if not (
-                call := self._describe(database, row)
-                if row
-                else placed.describe(database, call_id, self.agent)
-            ):
+            call = self._describe(database, row) if row else placed.describe(database, call_id, self.agent)
+            if not call:
                 raise NotFound(call_id)
             events = events_of(database, call["id"])
         return call | {"events": events + (_cut_tasks(events) if row and not self._is_held(row) else [])}
@@ -142,12 +139,15 @@ class Archive:
             if not (row or was_placed):
                 raise NotFound(call_id)
             erase(database, [call_id])
+            database.execute(jobs.delete().filter_by(kind="talk", call_id=call_id))  # its copy in a thread
             forget_deleted_words(database)
         return call_id
 
     def adopt(self, agent: str, former: str | None) -> int:
         """Gives an agent the calls of another name, or those that have none. Returns how many."""
         with self.engine.begin() as database:
+            for table in jobs, asks:  # or its timers would never fire
+                database.execute(table.update().filter_by(agent=former or "").values(agent=agent))
             moved = [
                 database.execute(
                     table.update().filter_by(agent=former).values(agent=agent).returning(table.c.id)
@@ -187,9 +187,8 @@ class Archive:
     def _find(self, database: sql.Connection, call_id: str) -> sql.Row[Any] | None:
         if not call_id.isprintable():  # PostgreSQL refuses a NUL
             raise NotFound(repr(call_id))
-        which = (
-            calls.c.transport.not_in(("none", "event")) if call_id == "last" else calls.c.id == call_id
-        )  # none: never dialled
+        is_a_call = calls.c.transport.not_in(("none", "event"))  # none: never dialled
+        which = is_a_call if call_id == "last" else calls.c.id == call_id
         return database.execute(self._summaries.where(which).limit(1)).first()
 
 

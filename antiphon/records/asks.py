@@ -6,9 +6,8 @@ from typing import Any, Literal
 
 import sqlalchemy as sql
 
-from antiphon.language.cards import Cards
 from antiphon.reasoning.happening import Event
-from antiphon.records.jobs import LISTED, Jobs, add_new, named, storable
+from antiphon.records.jobs import LISTED, Jobs, add_new, named
 from antiphon.records.placed import DAY
 from antiphon.records.schema import asks
 from antiphon.settings import Settings
@@ -32,17 +31,15 @@ class Asks:
         """An `action` has the `event`, `tool` and `arguments` that a yes would run."""
         now, settings = time(), self._settings
         call_due = now if urgent else now + settings.escalate_after if action else None
-        text = Cards(settings.language).read("", storable(text), " ").masked
         row = {
             "id": named("ask", self._jobs.agent, key),
             "agent": self._jobs.agent,
-            "text": text,
+            "text": self._jobs.masked(text),
             "urgent": urgent,
+            "action": action,
         }
         with self._engine.begin() as database:
-            add_new(
-                database, asks, **row, action=action, status="open", made=now, push_due=now, call_due=call_due
-            )
+            add_new(database, asks, **row, status="open", made=now, push_due=now, call_due=call_due)
 
     def claim(self, way: Way, *, only_urgent: bool, most_an_hour: int) -> tuple[Ask, str] | None:
         """It counts as sent from now, so that it is never sent twice. A push gets a token for its link."""

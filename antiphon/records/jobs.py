@@ -8,8 +8,8 @@ from typing import Any, Literal
 import sqlalchemy as sql
 from sqlalchemy.dialects import postgresql, sqlite
 
-from antiphon.errors import AntiphonError
-from antiphon.language.cards import Cards
+from antiphon.language.cards import MASK, Cards
+from antiphon.pipeline.switchboard import Unavailable
 from antiphon.reasoning.happening import Event
 from antiphon.records.placed import DAY, LEASE
 from antiphon.records.schema import jobs
@@ -17,13 +17,10 @@ from antiphon.settings import Settings
 
 Kind = Literal["event", "timer", "chase", "approved", "talk"]
 Job = sql.Row[Any]
-MOST_WAITING, LONGEST_CONTENT, LISTED = 50_000, 8000, 100
+MOST_WAITING, LISTED = 50_000, 100
+LONGEST_CONTENT, LONGEST_HEADING = 8000, 400  # characters; the second of a sender, and of a subject
 RECOGNISED_FOR = 8 * DAY  # longer than a source looks back, so that an expired event is not taken for new
 job = jobs.c
-
-
-class QueueFull(AntiphonError):
-    pass
 
 
 def named(prefix: str, *parts: object) -> str:
@@ -31,8 +28,8 @@ def named(prefix: str, *parts: object) -> str:
     return f"{prefix}_{hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]}"
 
 
-def storable(text: str) -> str:
-    return text.replace("\0", "").encode(errors="replace").decode()
+def _wordless(source: str = "") -> dict[str, Any]:
+    return {"event": {"source": source, "content": ""}, "plan": {}, "outcome": ""}
 
 
 def add_new(database: sql.Connection, table: sql.Table, **row: Any) -> bool:
@@ -53,16 +50,20 @@ class Jobs:
 
     def add_in(self, database: sql.Connection, kind: Kind, event: Event, key: str, **more: Any) -> None:
         job_id, now = named("job", self.agent, kind, event.source, key), time()
-        content = Cards(self._settings.language).read("", event.content[:LONGEST_CONTENT], " ").masked
-        event = replace(event, id=event.id or job_id, thread=event.thread or job_id, content=content)
+        event = replace(
+            event,
+            id=event.id or job_id,
+            thread=event.thread or job_id,
+            content=self.masked(event.content[:LONGEST_CONTENT]),
+            sender=event.sender[:LONGEST_HEADING],
+            subject=self.masked(event.subject[:LONGEST_HEADING]),
+        )
         row: dict[str, Any] = {
             "id": job_id,
             "agent": self.agent,
             "kind": kind,
-            "thread": self._thread(event),
+            "thread": named("thread", self.agent, event.source, event.thread),
             "event": asdict(event),
-        }
-        row |= {
             "plan": {},
             "status": "waiting",
             "attempts": 0,
@@ -70,15 +71,18 @@ class Jobs:
             "touched": now,
             "outcome": "",
         } | more
-        oldest = sql.select(sql.func.min(job.serial)).where(job.status == "waiting", job.kind == "event")
+        if row["status"] != "waiting":
+            row |= self._erasures(event)
+        oldest = sql.select(sql.func.min(job.serial)).where(
+            self._ours, job.status == "waiting", job.kind == "event"
+        )
         behind = sql.select(sql.func.max(job.serial) - oldest.scalar_subquery().correlate(None))
         if kind == "event" and (database.scalar(behind) or 0) >= MOST_WAITING:
-            raise QueueFull(f"{MOST_WAITING:,} events are waiting")
+            raise Unavailable(f"{MOST_WAITING:,} events are waiting")
         if add_new(database, jobs, **row) and kind == "event" and not event.data.get("is_auto_reply"):
             chases = (job.thread == row["thread"]) & (job.kind == "chase") & (job.status == "waiting")
-            database.execute(
-                jobs.update().where(chases).values(status="cancelled", outcome="An answer came.")
-            )
+            called_off = {"status": "cancelled", "outcome": "An answer came."} | self._erasures()
+            database.execute(jobs.update().where(chases).values(called_off))
 
     def claim(self) -> Job | None:
         """The first that is due, unless an earlier one of its thread is in hand."""
@@ -100,11 +104,9 @@ class Jobs:
     def update(self, held: Job, **values: Any) -> bool:
         """With no values, a sign of life. False if the job has been taken away."""
         if "outcome" in values:
-            values["outcome"] = (
-                Cards(self._settings.language).read("", storable(values["outcome"]), " ").masked
-            )
-        if self._settings.keep == "timings" and values.get("status") in ("done", "skipped", "failed"):
-            values |= {"event": {"source": held.event["source"], "content": ""}, "outcome": "", "plan": {}}
+            values["outcome"] = self.masked(values["outcome"])
+        if values.get("status", "waiting") != "waiting":
+            values |= self._erasures(Event(**held.event))
         is_held = (job.id == held.id) & (job.attempts == held.attempts) & (job.status == "running")
         return bool(self._change(is_held, **values))
 
@@ -115,13 +117,15 @@ class Jobs:
 
     def cancel_timer(self, job_id: str) -> bool:
         is_timer = job.kind.in_(("timer", "chase")) & (job.status == "waiting") & (job.id == job_id)
-        return bool(self._change(self._ours & is_timer, status="cancelled"))
+        return bool(self._change(self._ours & is_timer, status="cancelled", **self._erasures()))
 
     def thread_of(self, job_id: str, most: int) -> list[Job]:
-        """Those that have been dealt with, oldest first."""
+        """Those that have been dealt with, oldest first. What a filter left out is not for a model."""
         thread = sql.select(job.thread).where(self._ours, job.id == job_id).correlate(None).scalar_subquery()
         past = jobs.select().where(
-            job.thread == thread, job.status.not_in(("waiting", "cancelled", "deleted"))
+            job.thread == thread,
+            job.status.not_in(("waiting", "cancelled", "deleted")),
+            (job.status != "skipped") | (job.id == job_id),  # unless the owner has picked it
         )
         return self._rows(past.order_by(job.serial.desc()).limit(most))[::-1]
 
@@ -146,16 +150,21 @@ class Jobs:
                 jobs.delete().where(job.status == "deleted", job.touched < time() - RECOGNISED_FOR)
             )
 
+    def masked(self, text: str) -> str:
+        storable = text.replace("\0", "").encode(errors="replace").decode()
+        return Cards(self._settings.language).read("", storable, " ").masked
+
     def _blank(self, which: sql.ColumnElement[bool]) -> bool:
         is_over = self._ours & job.status.not_in(("waiting", "running", "deleted"))
-        return bool(
-            self._change(
-                is_over & which, status="deleted", event={"source": "", "content": ""}, plan={}, outcome=""
-            )
-        )
+        return bool(self._change(is_over & which, status="deleted", **_wordless()))
 
-    def _thread(self, event: Event) -> str:
-        return named("thread", self.agent, event.source, event.thread)
+    def _erasures(self, event: Event | None = None) -> dict[str, Any]:
+        """The columns to overwrite once a job is over, since it needed more than may be kept."""
+        if self._settings.keep == "timings":
+            return _wordless(event.source if event else "")
+        if event and MASK in event.subject + event.content:  # tools got a webhook's body with the card in it
+            return {"event": asdict(replace(event, data=event.data | {"body": {}}))}
+        return {}
 
     def _change(self, which: sql.ColumnElement[bool], **values: Any) -> list[Job]:
         return self._rows(jobs.update().where(which).values(touched=time(), **values).returning(jobs))

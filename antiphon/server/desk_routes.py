@@ -11,9 +11,9 @@ from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 
 from antiphon.records.asks import Ask
-from antiphon.records.jobs import Job, QueueFull
+from antiphon.records.jobs import Job
 from antiphon.server.record_routes import as_json
-from antiphon.unattended.desk import Busy, Desk
+from antiphon.unattended.desk import Desk
 from antiphon.unattended.hooks import BadSignature, Webhook
 
 Id = Annotated[str, Path(pattern=r"^\w{1,64}$")]
@@ -34,8 +34,6 @@ async def _with_statuses() -> AsyncIterator[None]:
         yield
     except BadSignature as error:
         raise HTTPException(403, str(error)) from None
-    except (Busy, QueueFull) as error:
-        raise HTTPException(503, str(error)) from None
     except SQLAlchemyError:
         raise HTTPException(503, "The database cannot be reached") from None
 

@@ -15,7 +15,8 @@ from antiphon.errors import AntiphonError, first_line
 from antiphon.phone.dialler import Dialler
 from antiphon.phone.progress import Update
 from antiphon.pipeline.call import Call
-from antiphon.pipeline.switchboard import TOKEN_ID, Switchboard
+from antiphon.pipeline.preparing import HOOK_TIMEOUT
+from antiphon.pipeline.switchboard import TOKEN_ID, Switchboard, Unavailable
 from antiphon.reasoning.happening import Event, Repeat, Source
 from antiphon.reasoning.history import Item
 from antiphon.reasoning.tools import call_users_function
@@ -30,10 +31,6 @@ BEAT, SWEEP, AFTER_A_FAULT = 1.0, 5.0, 10.0
 INTAKE_PAUSE, WORK_PAUSE = 0.01, 0.25  # between events, while someone is on a call
 LONGEST_WAIT = 60  # for calls to end, where they would share a local model
 MOST_ARRIVING = 200
-
-
-class Busy(AntiphonError):
-    pass
 
 
 class Desk:
@@ -67,7 +64,7 @@ class Desk:
 
     async def offer(self, source: Source, event: Event, key: str) -> None:
         if self._arriving >= MOST_ARRIVING:
-            raise Busy(f"{MOST_ARRIVING} events are being taken in")
+            raise Unavailable(f"{MOST_ARRIVING} events are being taken in")
         self._arriving += 1
         try:
             async with self._intake:  # one at a time keeps their order, and paces a flood
@@ -134,9 +131,7 @@ class Desk:
         def add(ended: events.Event) -> None:
             if isinstance(ended, events.CallEnded) and (said := call.info.transcript[known:]):
                 words = " ".join(f"{'Owner' if who == 'caller' else 'Agent'}: {text}" for who, text in said)
-                talk = Event(
-                    event.source, words * (self._switchboard.settings.keep != "timings"), thread=event.thread
-                )
+                talk = Event(event.source, words, thread=event.thread)
                 self._store(partial(self.jobs.add, "talk", talk, call.id, status="done", call_id=call.id))
 
         call.subscribe(add)
@@ -166,12 +161,11 @@ class Desk:
 async def _why_not(source: Source, event: Event) -> str:
     if event.data.get("is_auto_reply"):
         return "It is an automatic reply."
+    if not source.only:
+        return ""
     try:
-        return (
-            ""
-            if not source.only or await call_users_function(source.only, event)
-            else "The filter left it out."
-        )
+        async with asyncio.timeout(HOOK_TIMEOUT):  # every source's events wait behind it
+            return "" if await call_users_function(source.only, event) else "The filter left it out."
     except Exception as error:
         log.exception("The filter of %s failed", source.name)
         return f"The filter failed: {first_line(error)}"

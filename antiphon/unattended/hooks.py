@@ -4,9 +4,13 @@ import asyncio
 import hashlib
 import hmac
 import json
+import os
 import re
 import shlex
+import signal
+import sys
 import time
+from asyncio.subprocess import DEVNULL, PIPE, STDOUT
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -16,7 +20,7 @@ from antiphon.events import new_id
 from antiphon.phone.webhooks import signature, signing_key
 from antiphon.reasoning.happening import Event, Filter, Offer, Source
 
-TOLERANCE, RESTART_AFTER, LONGEST_LINE = 300, 30, 2**16
+TOLERANCE, RESTART_AFTER, TO_END, LONGEST_LINE = 300, 30, 2, 2**16
 
 
 class BadSignature(AntiphonError):
@@ -42,6 +46,8 @@ class Webhook(Source):
             raise BadSignature("The signature is wrong")
         if not sent.isdecimal() or abs(time.time() - int(sent)) > TOLERANCE:
             raise BadSignature(f"The timestamp is more than {TOLERANCE} s out")
+        if not key:
+            raise AntiphonError("The header webhook-id is needed, to tell a new delivery from a repeat")
         data = _object_in(body)
         named = {
             name: data[name] for name in ("sender", "subject", "thread") if isinstance(data.get(name), str)
@@ -95,15 +101,22 @@ class Command(Source):
         self, command: str | Sequence[str], *, name: str = "command", only: Filter | None = None
     ) -> None:
         self.name, self.only = name, only
-        self._words = shlex.split(command) if isinstance(command, str) else [*command]
+        try:
+            self._words = shlex.split(command) if isinstance(command, str) else [*command]
+        except ValueError as error:
+            raise AntiphonError(f"A Command cannot be read: {error}") from None
+        if not self._words:
+            raise AntiphonError("A Command needs a program to run")
 
     async def run(self, offer: Offer) -> None:
-        pipes: Any = {
-            "stdin": asyncio.subprocess.DEVNULL,
-            "stdout": asyncio.subprocess.PIPE,
-            "stderr": asyncio.subprocess.STDOUT,
-        }
-        child = await asyncio.create_subprocess_exec(*self._words, **pipes, limit=LONGEST_LINE)
+        child = await asyncio.create_subprocess_exec(
+            *self._words,
+            stdin=DEVNULL,
+            stdout=PIPE,
+            stderr=STDOUT,
+            limit=LONGEST_LINE,
+            start_new_session=True,
+        )
         assert child.stdout
         try:
             while not child.stdout.at_eof():
@@ -118,9 +131,13 @@ class Command(Source):
                 new_id("end"),
             )
         finally:
-            with suppress(ProcessLookupError):
-                child.kill()
-            await child.wait()
+            with suppress(OSError):
+                if sys.platform == "win32":
+                    child.kill()
+                else:  # a shell's children would live on, and hold the pipe open
+                    os.killpg(child.pid, signal.SIGKILL)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(child.communicate(), TO_END)
         await asyncio.sleep(RESTART_AFTER)
 
 

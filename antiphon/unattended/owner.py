@@ -22,14 +22,13 @@ class Owner:
 
     async def start(self) -> None:
         settings = self._settings
-        self._apprise = settings.notify and await asyncio.to_thread(
-            _apprise_for, settings.notify.get_secret_value()
-        )
+        urls = settings.notify.get_secret_value() if settings.notify else ""
+        self._services = await asyncio.to_thread(_services_at, urls) if urls else []
         number = settings.owner_number
         self._number = number and await asyncio.to_thread(destination, number, settings, is_owners=True)
 
     async def push(self) -> None:
-        if not self._apprise:
+        if not self._services:
             return await asyncio.Future()
         ask, token = await self._next("push", self._settings.max_messages_per_hour)
         # A fragment is never sent to a server, so a preview of the link cannot use it.
@@ -37,7 +36,11 @@ class Owner:
             f"\n\n{url.rstrip('/')}/page/confirm.html#{token}" if (url := self._settings.public_url) else ""
         )
         title = "Your approval is needed" if ask.action else "Urgent" if ask.urgent else "From your assistant"
-        if not await asyncio.to_thread(self._apprise.notify, ask.text + link, title, body_format="text"):
+        sending = (
+            asyncio.to_thread(service.notify, ask.text + link, title, body_format="text")
+            for service in self._services
+        )
+        if not any(await asyncio.gather(*sending)):  # to try again would repeat it on those that took it
             log.warning("A message to the owner was not delivered, and will be tried again")
             await asyncio.to_thread(self._asks.push_again, ask.id, PUSH_AGAIN_AFTER)
 
@@ -61,10 +64,9 @@ class Owner:
             await asyncio.sleep(BEAT)
 
 
-def _apprise_for(urls: str) -> Any:
+def _services_at(urls: str) -> list[Any]:
     from apprise import Apprise
 
-    (services := Apprise()).add(listed := urls.split())
-    if len(services) < len(listed):
+    if not all(services := [Apprise(url) for url in urls.split()]):
         raise AntiphonError("The setting notify has a URL that Apprise does not know")
     return services

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import datetime, time, timedelta
-from typing import Any
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy.exc import SQLAlchemyError
@@ -35,10 +34,10 @@ DEFERRED = "It will be done if the owner approves. They are being asked."
 
 def recalled(job: Job) -> str:
     event = Event(**job.event)
-    if job.kind in ("talk", "approved"):
-        return (event.content if job.kind == "talk" else f"{job.plan.get('question', '')} {job.outcome}")[
-            :RECALLED
-        ]
+    if job.kind == "talk":
+        return event.content[:RECALLED]
+    if job.kind == "approved":
+        return f"{job.plan.get('question', '')} {job.outcome}"[:RECALLED]
     return f"{event.heading}: {event.content[:RECALLED]} {job.outcome[:RECALLED]}".strip()
 
 
@@ -53,38 +52,41 @@ class Runner:
             call, job, await asyncio.to_thread(self._jobs.thread_of, job.id, EARLIER), self._asks
         )
         await asyncio.to_thread(self._set_the_next, job)
+        holding = asyncio.create_task(self._hold(job, call))  # also through `for_call` and `on_end`
         try:
             async with self._switchboard.answer(call, mode.prepared):
-                while not call.ended.is_set():
-                    with suppress(SQLAlchemyError):
-                        if not await asyncio.to_thread(self._jobs.update, job, call_id=call.id):
-                            return  # it was taken for abandoned
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(call.ended.wait(), SIGN_OF_LIFE)
+                await call.ended.wait()
         except AntiphonError as error:
             mode.problem = str(error)
         finally:
+            holding.cancel()
             if mode.outcome is None:
-                await self.broke_off(job, mode.problem, RETRY_AFTER * (call.info.end_reason == "done"))
+                has_failed = call.info.end_reason in ("done", "error")  # rather than been stopped
+                await self.broke_off(job, mode.problem, RETRY_AFTER * has_failed)
             else:
-                await asyncio.to_thread(self._jobs.update, job, status=mode.status, outcome=mode.outcome)
+                await asyncio.to_thread(
+                    self._jobs.update, job, status=mode.status, outcome=mode.outcome, call_id=call.id
+                )
 
     async def broke_off(self, job: Job, why: str, retry_after: float) -> None:
         """An event is tried again, since only safe tools have run. An approved write never is."""
-        values: dict[str, Any] = {"status": "waiting", "due": datetime.now().timestamp() + retry_after}
         if job.kind == "approved":
-            values, news = (
-                {"status": "in_doubt"},
-                f"This may or may not have been done: {job.plan['question']}",
-            )
-            await asyncio.to_thread(self._asks.add, news, f"{job.id} broke off")
+            status, news = "in_doubt", f"This may or may not have been done: {job.plan['question']}"
         elif job.attempts >= MOST_ATTEMPTS:
-            values, news = (
-                {"status": "failed"},
-                f"I could not deal with the {Event(**job.event).heading}. {why}",
-            )
-            await asyncio.to_thread(self._asks.add, news, f"{job.id} broke off")
-        await asyncio.to_thread(self._jobs.update, job, outcome=why, **values)
+            status, news = "failed", f"I could not deal with the {Event(**job.event).heading}. {why}"
+        else:
+            due = datetime.now().timestamp() + retry_after
+            await asyncio.to_thread(self._jobs.update, job, status="waiting", outcome=why, due=due)
+            return
+        await asyncio.to_thread(self._asks.add, news, f"{job.id} broke off")
+        await asyncio.to_thread(self._jobs.update, job, status=status, outcome=why)
+
+    async def _hold(self, job: Job, call: Call) -> None:
+        while True:
+            with suppress(SQLAlchemyError):
+                if not await asyncio.to_thread(self._jobs.update, job, call_id=call.id):
+                    return call.end("cancelled")  # it was taken for abandoned
+            await asyncio.sleep(SIGN_OF_LIFE)
 
     def _set_the_next(self, job: Job) -> None:
         """By the clock on the wall. Those that were missed meanwhile are left out."""
@@ -126,10 +128,10 @@ class _Unattended:
         call, event = self._call, self._event
         call.publish(events.Notice(call.clock(), event.heading, self._job.kind, event.content))
         try:
-            async with asyncio.timeout(DEADLINE):
+            async with asyncio.timeout(DEADLINE) as deadline:
                 self.outcome = await (self._write() if self._job.kind == "approved" else self._think())
         except Exception as error:  # the model may be the user's own object
-            self.problem = first_line(error) or "It took too long."
+            self.problem = "It took too long." if deadline.expired() else first_line(error)
         finally:
             await self._work.close(())
             if cache := abilities_of(self._model).cache:

@@ -19,9 +19,8 @@ def _desk(context: ToolContext) -> BetweenCalls:
 
 
 def _moment(day: date, time: time, context: ToolContext) -> datetime:
-    if (
-        at := datetime.combine(day, time, context.call.timezone).astimezone(context.call.timezone)
-    ) < context.call.now():
+    zone = context.call.timezone
+    if (at := datetime.combine(day, time, zone).astimezone(zone)) < context.call.now():
         raise ToolError("That time has passed.")
     return at
 

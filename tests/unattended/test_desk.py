@@ -4,9 +4,11 @@ import asyncio
 import hmac
 import json
 import sys
+import time
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import psutil
 import pytest
 from app_server import KEY, app_server, next_event, until
 from browser import MARKUP, assert_usable, at_both_sizes, button
@@ -14,7 +16,7 @@ from desk_support import SECRET, desk_when, owners_phone, post_event, settled
 from fake_carrier import NUMBER
 from fakes import Model, fake_models, small
 from playwright.async_api import expect
-from record_support import Typist, typist
+from record_support import Typist, free_port, typist
 from twilio_mock import PUBLIC, twilio_and_server
 
 from antiphon import (
@@ -29,10 +31,14 @@ from antiphon import (
     set_reminder,
     tool,
 )
+from antiphon.errors import AntiphonError
+from antiphon.phone.webhooks import signature
 from antiphon.records import jobs
 from antiphon.records.store import Records
 from antiphon.settings import Settings
 from antiphon.testing import ScriptedModel, call
+from antiphon.unattended import desk as desks
+from antiphon.unattended import owner, runner
 
 SCRIPT = {
     "bank": call(
@@ -204,3 +210,105 @@ async def test_a_small_model_plans_once_and_fills_each_action_from_the_last_resu
         desk = await desk_when(server.http, settled(1))
     assert desk["events"][0]["outcome"] == "stock: Three are left. notify_owner: The owner will be told."
     assert desk["asks"][0]["text"].endswith("Only three.")
+
+
+async def test_what_a_filter_left_out_is_not_recalled_with_its_thread():
+    def respond(request):
+        shown.append(request.messages[1].content)
+        return ["Nothing."]
+
+    shown, hook = [], Webhook("shop", SECRET, only=lambda event: "spam" not in event.content)
+    async with app_server(fake_models(reasoner=Model(respond)), Agent(sources=[hook])) as server:
+        for content in "first", "spam", "second":
+            await post_event(server.http, content=content, thread="one")
+        await desk_when(server.http, settled(3))
+    assert "first" in shown[-1] and "spam" not in shown[-1]
+
+
+async def test_a_filter_that_hangs_holds_up_no_later_event(monkeypatch):
+    monkeypatch.setattr(desks, "HOOK_TIMEOUT", 0.2, raising=False)
+    hook = Webhook("shop", SECRET, only=lambda event: asyncio.sleep(5 * (event.content == "hang"), True))
+    async with office(hook)[0] as server:
+        for content in "hang", "next":
+            await post_event(server.http, content=content)
+        desk = await desk_when(server.http, settled(2))
+    assert [event["status"] for event in desk["events"]] == ["done", "skipped"]
+
+
+async def test_a_slow_on_end_does_not_get_a_job_done_again(monkeypatch):
+    for module, name, value in (jobs, "LEASE", 1.5), (runner, "SIGN_OF_LIFE", 0.1), (desks, "SWEEP", 0.1):
+        monkeypatch.setattr(module, name, value)
+
+    async def on_end(call):
+        await asyncio.sleep(0 if ended else 2.5)
+        ended.append(call.id)
+
+    ended, agent = [], Agent(sources=[Webhook("shop", SECRET)], on_end=on_end)
+    async with app_server(fake_models(reasoner=ScriptedModel({})), agent) as server:
+        await post_event(server.http, content="Hello")
+        await desk_when(server.http, settled(1))
+    assert len(ended) == 1
+
+
+async def test_a_job_whose_agent_cannot_be_made_waits_before_its_next_try():
+    agent = Agent(sources=[Webhook("shop", SECRET)], for_call=lambda call: 1 / 0)
+    async with app_server(agent=agent) as server:
+        await post_event(server.http, content="Hello")
+        [event] = (await desk_when(server.http, lambda desk: desk["events"][0]["outcome"]))["events"]
+    assert event["status"] == "waiting" and datetime.fromisoformat(event["at"]).timestamp() > time.time()
+
+
+async def test_a_job_that_takes_too_long_says_so(monkeypatch):
+    @tool
+    async def pay() -> None:
+        await asyncio.Future()
+
+    monkeypatch.setattr(runner, "DEADLINE", 0.1)
+    agent = Agent(sources=[Webhook("shop", SECRET)], tools=[pay])
+    async with app_server(fake_models(reasoner=ScriptedModel({}, jobs=JOBS)), agent) as server:
+        await post_event(server.http, content="invoice")
+        desk = await desk_when(server.http, lambda desk: desk["events"][0]["outcome"])
+    assert desk["events"][0]["outcome"] == "It took too long."
+
+
+async def test_one_broken_service_does_not_repeat_a_message_on_the_others(monkeypatch):
+    monkeypatch.setattr(owner, "PUSH_AGAIN_AFTER", 0)
+    async with owners_phone() as (settings, messages):
+        async with office(notify=f"json://127.0.0.1:{free_port()}/ {settings['notify']}")[0] as server:
+            for count in 1, 2:
+                await post_event(server.http, content="news", subject=str(count))
+                await until(lambda: f"About the shop ({count}). News." in messages())  # noqa: B023
+                await asyncio.sleep(0.3)
+        assert len(messages()) == 2
+
+
+async def test_a_commands_own_children_end_with_it():
+    offered = asyncio.Queue()
+    command = Command(["sh", "-c", "sleep 20 & echo $!; wait"])
+    running = asyncio.create_task(command.run(lambda event, key: offered.put(event)))
+    sleeper = psutil.Process(int((await offered.get()).content))
+    running.cancel()
+    assert (await asyncio.wait([running], timeout=5))[0]
+    assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("command", ["", [], "tail 'log"])
+def test_a_command_that_cannot_be_one_is_refused(command):
+    with pytest.raises(AntiphonError, match="Command"):
+        Command(command)
+
+
+def test_a_delivery_with_no_id_is_refused_since_all_would_be_taken_for_one():
+    sent = str(int(time.time()))
+    headers = {"webhook-timestamp": sent, "webhook-signature": signature(SECRET.encode(), "", sent, b"{}")}
+    with pytest.raises(AntiphonError, match="webhook-id"):
+        Webhook("shop", SECRET).read(headers, b"{}")
+
+
+async def test_a_full_queue_is_503_on_every_route(monkeypatch):
+    monkeypatch.setattr(jobs, "MOST_WAITING", 0)
+    async with office()[0] as server:
+        assert (await post_event(server.http, content="Hello")).status_code == 503
+    async with twilio_and_server(agent=Agent(sources=[Sms()])) as twilio:
+        answer = await twilio.webhook(f"{PUBLIC}/twilio/sms", From=NUMBER, Body="Hello", MessageSid="SM1")
+        assert answer.status_code == 503
