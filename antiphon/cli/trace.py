@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from antiphon.cli.calls import heading, open_records
+from antiphon.errors import as_text
 
 LABELS = 25  # the columns left of the bars
 OVERHEARD = {
@@ -30,19 +31,18 @@ def trace(call: Annotated[str, typer.Argument(help="A call's id, or `last`.")] =
     for kind, data in events:
         match kind:
             case "caller" | "typed":
-                console.print(f"\nCaller: {data['text']}")
+                console.print(f"\nCaller: {as_text(data['text'])}")
             case "agent":
-                console.print(
-                    f"Agent:  {data['heard']}{' [cut off]' if data['status'] == 'cancelled' else ''}"
-                )
+                cut = " [cut off]" if data["status"] == "cancelled" else ""
+                console.print(f"Agent:  {as_text(data['heard'])}{cut}")
             case "withdrawn":
                 console.print("(withdrawn)", style="dim")
             case "truncated":
-                console.print(f"(heard only: {data['heard']})", style="dim")
+                console.print(f"(heard only: {as_text(data['heard'])})", style="dim")
             case "task" if data["progress"] is None:
                 arguments = json.dumps(data["arguments"], ensure_ascii=False) if data.get("arguments") else ""
                 outcome = "in doubt" if data.get("in_doubt") else data["status"]
-                console.print(f"Task:   {data['tool']} {outcome} {arguments}".rstrip(), style="dim")
+                console.print(f"Task:   {data['tool']} {outcome} {as_text(arguments)}".rstrip(), style="dim")
             case "trace":
                 _draw(console, data)
             case "summed":
@@ -54,9 +54,9 @@ def trace(call: Annotated[str, typer.Argument(help="A call's id, or `last`.")] =
 
 
 def _sum_up(console: Console, summed: dict[str, Any]) -> None:
-    console.print(f"\n{summed['summary']}".rstrip())
+    console.print(f"\n{as_text(summed['summary'])}".rstrip())
     if summed["extracted"]:
-        console.print(json.dumps(summed["extracted"], ensure_ascii=False))
+        console.print(as_text(json.dumps(summed["extracted"], ensure_ascii=False)))
     for model, used in summed["usage"].items():
         amounts = [
             f"{round(amount, 6):,} {name.replace('_', ' ')}" for name, amount in used.items() if amount

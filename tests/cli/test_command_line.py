@@ -1,6 +1,8 @@
 import socket
+from datetime import UTC, datetime
 
 import pytest
+from record_support import keep_call, opened
 from support import antiphon
 
 from antiphon import Agent
@@ -107,3 +109,12 @@ def test_what_kubernetes_sets_for_a_service_is_ignored(tmp_path, monkeypatch):
     assert load_settings({}).port == 9000
     monkeypatch.setenv("ANTIPHON_PORT", "7000")
     assert load_settings({}).port == 7000
+
+
+def test_a_trace_does_not_let_a_callers_words_steer_the_terminal(tmp_path):
+    words = "Hello\x1b]0;title\x1b[2J"
+    summed = {"summary": words, "extracted": {"name": "\x9b2J"}, "usage": {}, "cost": None}
+    with opened(data_dir=tmp_path) as records:
+        keep_call(records, "call_1", datetime.now(UTC), words, ("summed", summed))
+    shown = antiphon("trace", "call_1", folder=tmp_path).stdout
+    assert "Caller: Hello" in shown and not {"\x1b", "\x9b"} & {*shown}
