@@ -25,7 +25,7 @@ def test(
     caller: Annotated[
         str | None, typer.Option(help="The model that plays a goal. Default: the agent's.")
     ] = None,
-    junit: Annotated[Path | None, typer.Option(help="Write JUnit XML here.")] = None,
+    junit: Annotated[Path | None, typer.Option(dir_okay=False, help="Write JUnit XML here.")] = None,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show the runs that pass too.")] = False,
     talker: options.Talker = None,
     reasoner: options.Reasoner = None,

@@ -24,6 +24,13 @@ def _has_words(phrase: str) -> str:
     return phrase
 
 
+def _is_a_result(result: Any) -> Any:
+    match result:
+        case {"in_turn": in_turn} if not (in_turn and isinstance(in_turn, list)):
+            raise ValueError("in_turn must be a list of one result or more")
+    return result
+
+
 _one_or_more = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
 Phrases = Annotated[list[Annotated[str, AfterValidator(_has_words)]], _one_or_more]
 Words = Annotated[str, Field(pattern=r"\S", max_length=4000)]
@@ -97,7 +104,7 @@ class Scenario(Checks):
     now: datetime | None = None
     user: str | None = None
     parameters: dict[str, str] = {}
-    results: dict[str, Any] = {}
+    results: dict[str, Annotated[Any, AfterValidator(_is_a_result)]] = {}
     errors: dict[str, str] = {}
     repeat: int = Field(1, ge=1, le=1000)
     pass_rate: float = Field(1, gt=0, le=1)

@@ -59,6 +59,19 @@ def test_a_failure_gives_a_report_junit_and_an_exit_code(tmp_path):
     assert antiphon(*arguments, "-k", "absent", folder=tmp_path).returncode == 2
 
 
+def test_a_folder_for_junit_is_refused_before_anything_runs(tmp_path):
+    (tmp_path / "s.toml").write_text(CLEAN, encoding="utf-8")
+    done = antiphon("test", EXAMPLES / "clinic.py", "s.toml", "--scripted", "--junit", ".", folder=tmp_path)
+    assert done.returncode == 2 and "Traceback" not in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize("in_turn", ['"Booked."', "5", "[]"])
+def test_results_in_turn_must_be_a_list(in_turn, tmp_path):
+    (tmp_path / "s.toml").write_text(f"{CLEAN}results.book.in_turn = {in_turn}", encoding="utf-8")
+    with pytest.raises(AntiphonError, match="results, book: in_turn must be a list"):
+        read_scenarios(tmp_path)
+
+
 def test_a_file_from_notepad_reads_as_a_clean_one(tmp_path):
     (tmp_path / "a.toml").write_text(CLEAN, encoding="utf-8")
     (tmp_path / "b.toml").write_text(CLEAN.rstrip(), encoding="utf-8-sig", newline="\r\n")
