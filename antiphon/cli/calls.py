@@ -43,7 +43,7 @@ def list_calls(
     q: Annotated[str, typer.Argument(metavar="[WORDS]", help="Only the calls that have all of these.")] = "",
     day: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="In this machine's zone.")] = None,
     number: Annotated[str, typer.Option(help="Any part of the other side's number.")] = "",
-    direction: Annotated[str | None, typer.Option(help="inbound or outbound.")] = None,
+    direction: Annotated[str | None, typer.Option(help="inbound, outbound or event.")] = None,
     outcome: Annotated[str, typer.Option(help="As listed, such as caller_left or busy.")] = "",
     limit: Annotated[int, typer.Option(min=1, max=10**6, help="How many.")] = 20,
 ) -> None:

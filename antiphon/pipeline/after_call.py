@@ -27,7 +27,8 @@ async def after_call(
     """`when_over` comes first: it lets go of the caller, who must not wait for the rest."""
     info, seconds, counting = call.info, call.clock(), current_meter.set(call.meter)
     try:
-        await when_over() if when_over else None
+        if when_over:
+            await when_over()
         await _sum_up(call, prepared, served)
     finally:
         current_meter.reset(counting)

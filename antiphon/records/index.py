@@ -43,10 +43,8 @@ def index(database: sql.Connection, call_id: str) -> None:
     if not database.execute(this.values(words_id=None)).rowcount:  # whoever else would index it now waits
         return
     events = events_of(database, call_id)
-    said, found = (
-        [*texts(events)],
-        _figures([*as_heard(events)]) | {"direction": sql.func.coalesce(calls.c.direction, "inbound")},
-    )
+    said = [*texts(events)]
+    found = _figures([*as_heard(events)]) | {"direction": sql.func.coalesce(calls.c.direction, "inbound")}
     if placed := database.execute(placed_calls.select().filter_by(id=call_id)).first():
         result = placed.result or {}
         said += [

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from antiphon import events
@@ -27,7 +28,7 @@ class MaskedRows:
 
     def __init__(self, language: Callable[[], str], blank: Callable[[float, float], None]) -> None:
         self._language, self._blank = language, blank
-        self._cards: dict[str, Cards] = {}  # by language, which another agent may change
+        self._cards = cache(Cards)  # one for each language, which another agent may change
         self._rows: deque[Row] = deque(maxlen=REMEMBERED)
         self._voice_began: float | None = None
         self._reply_began = self._turn_ended = 0.0
@@ -66,15 +67,13 @@ class MaskedRows:
         return Row(kind, data | read | ({"began": sound[0]} if sound else {}), sound)
 
     def _read(self, speaker: str, value: Any, name: str = "") -> Any:
-        cards = self._cards.get(self._language()) or self._cards.setdefault(
-            self._language(), Cards(self._language())
-        )
         if isinstance(value, dict):
             return {key: self._read(speaker, part, key) for key, part in value.items()}
         if isinstance(value, list):
             return [self._read(speaker, part, name) for part in value]
         if not isinstance(value, str | int):
             return value
+        cards = self._cards(self._language())
         return value, cards.read(speaker, str(value), name or " " * (speaker not in SPEAKERS))
 
     def _refresh(self, row: Row) -> bool:

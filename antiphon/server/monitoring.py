@@ -99,8 +99,10 @@ class Monitor:
             case events.CallSummed(_, usage):
                 for model, used in usage.items():
                     for unit, amount in used.amounts.items():
-                        self._used.labels(model, unit).inc(amount) if amount else None
-                    self._cost.labels(model).inc(used.cost) if used.cost else None
+                        if amount:
+                            self._used.labels(model, unit).inc(amount)
+                    if used.cost:
+                        self._cost.labels(model).inc(used.cost)
             case events.CallEnded(at, reason):
                 self._live.dec()
                 self._calls.labels(call.transport, reason).inc()

@@ -77,9 +77,8 @@ class Reloader:
         switchboard.preparer = preparer
         self._tell(f"Reloaded {self._file.name}")
         self._warming.cancel()
-        self._warming = asyncio.create_task(
-            _warm(preparer)
-        )  # it takes seconds, and the next edit must not wait
+        # It takes seconds, and the next edit must not wait.
+        self._warming = asyncio.create_task(_warm(preparer))
 
     def _load_afresh(self) -> tuple[Agent, Settings]:
         for name, path in self._neighbours().items():

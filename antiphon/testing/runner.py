@@ -96,10 +96,8 @@ class Runner:
         if not scenario.spoken and self.settings.mode == "cascade":
             models = replace(models, asr=UNLOADED, voice=UNLOADED, scorer=None)
         agent = replace_tools(self.agent, **dict(_stand_ins(scenario)))
-        switchboard, line = (
-            Switchboard(agent, self.settings, lambda call: None),
-            Call(NoOutput(), "test", scenario.parameters),
-        )
+        switchboard = Switchboard(agent, self.settings, lambda call: None)
+        line = Call(NoOutput(), "test", scenario.parameters)
         line.info.user = scenario.user
         speaker = await self._speaker(scenario) if scenario.spoken else None
         try:

@@ -99,10 +99,8 @@ def replace_tools(agent: Agent, /, **stand_ins: object) -> Agent:
 @contextmanager
 def fixed_clock(now: datetime | str | None) -> Iterator[None]:
     """For every call in this process. A time with no zone is in the agent's."""
-    before, CallInfo.fixed_time = (
-        CallInfo.fixed_time,
-        datetime.fromisoformat(now) if isinstance(now, str) else now,
-    )
+    before = CallInfo.fixed_time
+    CallInfo.fixed_time = datetime.fromisoformat(now) if isinstance(now, str) else now
     try:
         yield
     finally:

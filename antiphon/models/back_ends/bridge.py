@@ -52,6 +52,4 @@ class Bridge(Run):
 
     async def set_title(self) -> None:
         path = f"/threads/{quote(self.session_id, safe='')}/title"
-        await self.request(
-            "POST", path, {"title": self.turn.title}, allow=501
-        )  # 501: its agent has no titles
+        await self.request("POST", path, {"title": self.turn.title}, allow=501)  # its agent has no titles
