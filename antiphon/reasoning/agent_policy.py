@@ -10,7 +10,7 @@ from itertools import takewhile
 from antiphon.events import Consulted, Notice
 from antiphon.models.protocols import Message, Request, ToolSpec
 from antiphon.models.registry import Models
-from antiphon.reasoning.agreement import AGREES, HOLDS_UP, has_question
+from antiphon.reasoning.agreement import ANSWERS, FURTHER_QUESTIONS, has_question
 from antiphon.reasoning.answers import Answer, Backing, CheckedAnswer, RoutedAnswer
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.client_functions import FunctionAnswer
@@ -101,7 +101,7 @@ class AgentPolicy(Policy):
     def openings(self) -> list[Request]:
         """The prompts, beside the talker's, that a local model should have read before any call."""
         # An agent that is made for each call has no tools yet.
-        tests = [ABOUT_US] * self.talker.can.small + [OVERCLAIMS, AGREES, HOLDS_UP] * bool(
+        tests = [ABOUT_US] * self.talker.can.small + [OVERCLAIMS, ANSWERS, FURTHER_QUESTIONS] * bool(
             self._models.reasoner
         )
         requests = [test.request() for test in tests]

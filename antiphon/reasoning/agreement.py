@@ -11,8 +11,8 @@ from antiphon.language.sentences import sentences
 from antiphon.reasoning.judge import Judge, Test
 
 Verdict = Literal["yes", "yes_and_question", "question", "doubt", "no"]
-CERTAIN, SURE, WAVERING, REFUSED, HELD_UP = 0.9, 0.75, 0.45, 0.25, 0.3  # odds
-ANY_ACTION = "Shall I go ahead with that?"
+SURE, ONLY_ASKED, REFUSED = 0.75, 0.65, 0.75  # odds
+REFUSING = "refusal", "no", "change", "condition", "delay"
 LONGEST = 400  # characters; nobody takes more to say yes
 
 
@@ -20,47 +20,60 @@ def _case(read_back: str, answer: str) -> str:
     return f"Agent: {' '.join(read_back.split())}\nCaller: {' '.join(answer.split())}"
 
 
-AGREES = Test(
-    "An agent has read an action back to a caller. Does the caller agree to it, exactly as it was read, "
-    "and now? Answer yes or no. Any change, addition, condition, delay, doubt, question or sarcasm is a no.",
+ANSWERS = Test(
+    "An agent has read an action back to a caller. Say what the caller's answer is: agreement (to exactly "
+    "that, now), change (something different, or more), condition, delay, doubt, sarcasm, refusal or other.",
     (
-        (_case("Shall I book the boiler service for Monday at 9?", "That would be lovely."), True),
-        (_case("Shall I send 40 dollars to Ana?", "Yes, but make it fifty."), False),
-        (_case("Shall I cancel your gym membership?", "Cancel it, please."), True),
+        (_case("Shall I book the boiler service for Monday at 9?", "That would be lovely."), "agreement"),
+        (_case("Shall I send 40 dollars to Ana?", "Yes, but make it fifty."), "change"),
+        (_case("Shall I cancel your gym membership?", "Cancel it, please."), "agreement"),
         (
             _case("Shall I renew the permit for a year?", "Sounds fine, I'll just ask my partner first."),
-            False,
+            "delay",
         ),
-        (_case("Shall I order two blue chairs?", "You got it, thanks."), True),
-        (_case("Shall I order the large frame?", "Sure, as long as it's under twenty dollars."), False),
-        (_case("Shall I pay the bill of 90 dollars?", "Oh sure, because I love throwing money away."), False),
-        (_case("Shall I reserve the van for Tuesday?", "That is what I want."), True),
-        (_case("Shall I book the court for Sunday at 3?", "Okay. And a second court."), False),
-        (_case("Shall I move your lesson to Friday?", "I suppose, maybe."), False),
-        (_case("Shall I start the film?", "Cool, please start it."), True),
-        (_case("Shall I post the form to Bea?", "Yes, I know who Bea is."), False),
+        (_case("Shall I order two blue chairs?", "You got it, thanks."), "agreement"),
+        (_case("Shall I order the large frame?", "Sure, as long as it's under twenty dollars."), "condition"),
+        (
+            _case("Shall I pay the bill of 90 dollars?", "Oh sure, because I love throwing money away."),
+            "sarcasm",
+        ),
+        (_case("Shall I reserve the van for Tuesday?", "That is what I want."), "agreement"),
+        (_case("Shall I book the court for Sunday at 3?", "Okay. And a second court."), "change"),
+        (_case("Shall I move your lesson to Friday?", "I suppose, maybe."), "doubt"),
+        (_case("Shall I start the film?", "Cool, please start it."), "agreement"),
+        (_case("Shall I post the form to Bea?", "Yes, I know who Bea is."), "other"),
+        (_case("Shall I close the account?", "Better not."), "refusal"),
+        (_case("Shall I hire the hall for June 2?", "Spot on, that suits me."), "agreement"),
     ),
 )
-HOLDS_UP = Test(
-    "A caller has confirmed a booking, and then says this. Do they want the booking changed, added to or put "
-    "off, or do they doubt it or the agent? Answer yes or no. A question about its details is a no.",
+FURTHER_QUESTIONS = Test(
+    "A caller has confirmed a booking, and then asks this. Say what they want: information (about what they "
+    "have booked), alternative (something different, or more), time (to decide), repetition (of what was "
+    "read to them), or reassurance (they doubt the booking or the agent).",
     (
-        ("How long does delivery take?", False),
-        ("Could we do 4 o'clock instead?", True),
-        ("Give me their number, please. And is there a car park?", False),
-        ("Can you add my brother as well?", True),
-        ("What will the total be?", False),
-        ("Have you got one closer to town?", True),
-        ("What do they charge, and where are they?", False),
-        ("Can I let you know tomorrow?", True),
-        ("Is the room air conditioned?", False),
-        ("When does it arrive?", False),
-        ("Sorry, which company are you from?", True),
-        ("What happens if I don't agree?", True),
-        ("Which gate does it leave from?", False),
-        ("Make it for two, would you?", True),
-        ("Haven't I booked that already?", True),
-        ("Can you check whether it has a lift?", False),
+        ("How long does delivery take?", "information"),
+        ("Could we do 4 o'clock instead?", "alternative"),
+        ("Give me their number, please. And is there a car park?", "information"),
+        ("Can I let you know tomorrow?", "time"),
+        ("What will the total be?", "information"),
+        ("Have you got one closer to town?", "alternative"),
+        ("Sorry, which company are you from?", "reassurance"),
+        ("What do they charge, and where are they?", "information"),
+        ("Can you add my brother as well?", "alternative"),
+        ("Is the room air conditioned?", "information"),
+        ("What happens if I don't agree?", "reassurance"),
+        ("When does it arrive?", "information"),
+        ("Is there anything quieter?", "alternative"),
+        ("Haven't I booked that already?", "reassurance"),
+        ("Which gate does it leave from?", "information"),
+        ("Must I say now?", "time"),
+        ("Make it for two, would you?", "alternative"),
+        ("What day was that, sorry?", "repetition"),
+        ("Can you check whether it has a lift?", "information"),
+        ("Is that in pounds, did you say?", "repetition"),
+        ("Who is the guide? Is it far?", "information"),
+        ("Do you have any ground floor ones free?", "alternative"),
+        ("When will it be ready?", "information"),
     ),
 )
 
@@ -71,16 +84,16 @@ async def verdict_on(judge: Judge, lexicon: Lexicon, read_back: str, answer: str
         return "question"
     if len(answer) > LONGEST:
         return "doubt"
-    odds = 1 if lexicon.is_yes(agreement) else await judge.odds(AGREES, _case(read_back, agreement))
-    if WAVERING <= odds < SURE:  # a long read-back distracts it from an answer that is only a yes
-        odds = SURE if await judge.odds(AGREES, _case(ANY_ACTION, agreement)) >= CERTAIN else odds
-    if odds < SURE:
-        return "question" if question else "no" if odds < REFUSED else "doubt"
-    if not question:
+    if not lexicon.is_yes(agreement):
+        odds = await judge.labels(ANSWERS, _case(read_back, agreement))
+        if odds["agreement"] < SURE:
+            return "question" if question else "no" if sum(odds[it] for it in REFUSING) > REFUSED else "doubt"
+    if not question or lexicon.is_yes(question.rstrip("?")):  # a second yes, on a rising voice
         return "yes"
-    if not _may_only_ask(question, lexicon) or await judge.odds(HOLDS_UP, question) >= HELD_UP:
+    if not _may_only_ask(question, lexicon):
         return "question"
-    return "yes_and_question"
+    odds = await judge.labels(FURTHER_QUESTIONS, question)
+    return "yes_and_question" if odds["information"] >= ONLY_ASKED else "question"
 
 
 def _may_only_ask(question: str, lexicon: Lexicon) -> bool:
@@ -109,7 +122,7 @@ def apart(answer: str, lexicon: Lexicon) -> tuple[str, str]:
     clauses = [0, *(joint.end() for joint in re.finditer(r"[.,!;:?]\s+|[.!,](?=[A-Z])|\s(?=¿)", answer))]
     for word in re.finditer(r"\S+", answer):
         words = split_words(answer[word.start() : word.start() + 80])
-        joined = lexicon.joiners.start(words)
+        joined = 0 if re.search(r"[.!?]$", word[0]) else lexicon.joiners.start(words)
         if (joined or word.start() in clauses) and lexicon.questions.start(words[joined:]):
             return answer[: word.start()].strip(" ,"), answer[word.start() :]
     if "?" not in answer:

@@ -11,7 +11,9 @@ from scripted import Diary, call, calling, following, hear, statuses
 from antiphon import end_call, tool
 from antiphon.events import Notice
 from antiphon.language.lexicon import load_lexicon
-from antiphon.reasoning.agreement import ANY_ACTION, apart, verdict_on
+from antiphon.models.protocols import Abilities
+from antiphon.reasoning.agreement import FURTHER_QUESTIONS, apart, verdict_on
+from antiphon.reasoning.judge import Judge
 
 pytestmark = pytest.mark.looptime(noop_cycles=0)
 QUESTION = "Shall I book Tuesday for you?"
@@ -22,11 +24,14 @@ PLAN = {
 }
 
 
-def judging(yeses, otherwise="no", plan=PLAN, seconds=0.3):
+def judging(yeses, otherwise="refusal", plan=PLAN, seconds=0.3):
     def respond(request):
         if not request.conversation.endswith("/judge"):
             return following(plan)(request)
-        return [seconds, "yes" if request.messages[-1].content.endswith(tuple(yeses)) else otherwise]
+        is_listed = request.messages[-1].content.endswith(tuple(yeses))
+        if request.messages[0].content == FURTHER_QUESTIONS.instructions:
+            return [seconds, "alternative" if is_listed else "information"]
+        return [seconds, "agreement" if is_listed else otherwise]
 
     return Model(respond)
 
@@ -129,6 +134,7 @@ async def test_cancel_it_can_be_a_yes():
         ("That is what I want.", ""),
         ("Yes", "what's the address"),
         ("Fine", "and how much is it?"),
+        ("Yes please.", "How much is it?"),
         ("Good.", "Their address?"),
         ("", "Is there parking?"),
     ],
@@ -168,12 +174,28 @@ async def test_the_goodbye_waits_for_the_yes_and_the_outcome():
 
 
 @pytest.mark.parametrize(
-    ("with_read_back", "alone", "verdict"),
-    [(0.6, 0.95, "yes"), (0.6, 0.8, "doubt"), (0.4, 1, "doubt"), (0.1, 1, "no")],
+    ("answer", "tokens", "verdict"),
+    [
+        ("Splendid idea.", {"ag": 0.5, "agree": 0.3, "other": 0.2}, "yes"),
+        ("Splendid idea.", {"ag": 0.6, "doubt": 0.4}, "doubt"),
+        ("Splendid idea.", {"ag": 0.01, "": 0.5, "hmm": 0.4}, "doubt"),
+        ("Splendid idea.", {"sar": 0.9}, "doubt"),
+        ("Splendid idea.", {"change": 0.5, "ref": 0.4}, "no"),
+        ("Yes. Is it far?", {"information": 0.7, "re": 0.3}, "yes_and_question"),
+        ("Yes. Is it far?", {"information": 0.5, "re": 0.5}, "question"),
+        ("Yes, that is correct?", {}, "yes"),
+        ("Yes, Tuesday?", {"ag": 0.5, "information": 0.5}, "question"),
+        ("Correct?", {"ag": 1}, "question"),
+    ],
 )
-async def test_a_wavering_judge_needs_certainty_about_the_answer_alone(with_read_back, alone, verdict):
-    async def odds(test, case):
-        return alone if ANY_ACTION in case else with_read_back
+async def test_a_local_judge_goes_by_the_odds_of_each_label(answer, tokens, verdict):
+    async def likeliest(request):
+        return [*tokens.items()]
 
-    judge = SimpleNamespace(odds=odds)
-    assert await verdict_on(judge, load_lexicon("en"), QUESTION, "Splendid idea.") == verdict
+    model = SimpleNamespace(abilities=Abilities(cache=SimpleNamespace(likeliest=likeliest)))
+    assert await verdict_on(Judge(model, ""), load_lexicon("en"), QUESTION, answer) == verdict
+
+
+async def test_a_hosted_judge_must_write_the_whole_label():
+    judge = Judge(Model(lambda request: ["I cannot say."]), "")
+    assert await verdict_on(judge, load_lexicon("en"), QUESTION, "Yes. Is it far?") == "question"

@@ -24,7 +24,7 @@ from antiphon.models.registry import open_models
 from antiphon.pipeline.call import Call
 from antiphon.pipeline.chat import chat_at
 from antiphon.pipeline.switchboard import Switchboard
-from antiphon.reasoning.agreement import AGREES, HOLDS_UP, verdict_on
+from antiphon.reasoning.agreement import ANSWERS, FURTHER_QUESTIONS, verdict_on
 from antiphon.reasoning.forms.results import outcome_item
 from antiphon.reasoning.history import Item
 from antiphon.reasoning.judge import Judge
@@ -206,7 +206,7 @@ async def answers(bench: Bench) -> Result:
     async with open_models(load_settings({}).for_work(), Agent(), text_only=True) as models:
         judge = Judge(models.reasoner or models.talker, "bench")
         if cache := abilities_of(judge.model).cache:
-            for test in AGREES, HOLDS_UP:
+            for test in ANSWERS, FURTHER_QUESTIONS:
                 await cache.prefill(test.request(), at_once=True)
         for row in rows:
             with bench.progress.status(f"answers {rows.index(row) + 1}/{len(rows)}"):
