@@ -11,7 +11,7 @@ from antiphon.bench.corpus import Sample
 from antiphon.bench.harness import Bench
 from antiphon.bench.report import Figure, Result
 from antiphon.bench.scenarios.reply import slot_words
-from antiphon.bench.stats import Row, percent
+from antiphon.bench.stats import Row, percent, where
 from antiphon.bench.synthetic import by_telephone
 from antiphon.bench.words import slot_words_heard
 
@@ -56,7 +56,7 @@ async def menu(bench: Bench) -> Result:
     spoken = await bench.trials(servers, orders, partial(_listen, bench))
     noises = await bench.trials(servers, bench.clips("noise"), partial(_listen, bench))
     figures = [
-        Figure("Slot words heard", slot_words(spoken), "%", at_least=97),
+        Figure("Slot words heard", slot_words(where(spoken)), "%", at_least=97),
         Figure("False turns on noise", percent(noises, "false_turn"), "%", at_most=3),
     ]
     return Result(figures, spoken + noises, ["The menu is every value in the orders' slots."])
@@ -77,7 +77,7 @@ async def noisy(bench: Bench) -> Result:
         result.table.append(
             {
                 "Condition": name,
-                "Slot words, %": slot_words(rows),
+                "Slot words, %": slot_words(where(rows)),
                 "False turns, %": percent(rows, "false_turn"),
             }
         )
