@@ -80,7 +80,9 @@ def bench(
             help="In `reply`, alternate with the serial cascade. Default: if nothing else is compared."
         ),
     ] = None,
-    calls: Annotated[int | None, typer.Option(min=1, help="How many calls `load` or `soak` makes.")] = None,
+    calls: Annotated[
+        int | None, typer.Option(min=1, help="The number of calls in `load`, `soak` or `search`.")
+    ] = None,
     without: Annotated[
         list[str] | None,
         typer.Option(metavar="SETTING", help="In `ablation`, only this one. May be repeated."),

@@ -11,6 +11,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 from antiphon.language.cards import MASK, Cards
 from antiphon.pipeline.switchboard import Unavailable
 from antiphon.reasoning.happening import Event
+from antiphon.records.archive import erase
+from antiphon.records.index import forget_deleted_words
 from antiphon.records.placed import DAY, LEASE
 from antiphon.records.schema import jobs
 from antiphon.settings import Settings
@@ -140,7 +142,12 @@ class Jobs:
         }
 
     def forget(self, job_id: str) -> bool:
-        return self._blank(job.id == job_id)
+        """With the record of the work on it, which quotes it. A call that carried it on is the owner's."""
+        blanked = self._blank(job.id == job_id)
+        with self.engine.begin() as database:
+            erase(database, [row.call_id for row in blanked if row.call_id and row.kind != "talk"])
+            forget_deleted_words(database)
+        return bool(blanked)
 
     def expire(self) -> None:
         if days := self._settings.retention_days:
@@ -154,15 +161,15 @@ class Jobs:
         storable = text.replace("\0", "").encode(errors="replace").decode()
         return Cards(self._settings.language).read("", storable, " ").masked
 
-    def _blank(self, which: sql.ColumnElement[bool]) -> bool:
+    def _blank(self, which: sql.ColumnElement[bool]) -> list[Job]:
         is_over = self._ours & job.status.not_in(("waiting", "running", "deleted"))
-        return bool(self._change(is_over & which, status="deleted", **_wordless()))
+        return self._change(is_over & which, status="deleted", **_wordless())
 
     def _erasures(self, event: Event | None = None) -> dict[str, Any]:
         """The columns to overwrite once a job is over, since it needed more than may be kept."""
         if self._settings.keep == "timings":
             return _wordless(event.source if event else "")
-        if event and MASK in event.subject + event.content:  # tools got a webhook's body with the card in it
+        if event and MASK in self.masked(str(event.data.get("body", ""))):  # tools needed the card in it
             return {"event": asdict(replace(event, data=event.data | {"body": {}}))}
         return {}
 

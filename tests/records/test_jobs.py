@@ -44,9 +44,10 @@ def test_with_only_timings_kept_no_ending_leaves_words(records, ending):
     assert "private" not in stored(records)
 
 
-def test_a_card_is_kept_in_no_part_of_a_finished_event(records):
-    queue, body = queue_of(records), {"content": f"My card is {CARD}"}
-    queue.add("event", Event("shop", body["content"], subject=CARD, data={"body": body}), "key")
+@pytest.mark.parametrize("body", [{"content": f"My card is {CARD}"}, {"content": "Paid", "by": [CARD]}])
+def test_a_card_is_kept_in_no_part_of_a_finished_event(records, body):
+    queue = queue_of(records)
+    queue.add("event", Event("shop", body["content"], subject=body["content"], data={"body": body}), "key")
     job = queue.claim()
     assert job.event["data"]["body"] == body  # tools get it
     queue.update(job, status="done", outcome="")
@@ -80,3 +81,12 @@ def test_deleting_a_call_removes_its_words_from_the_thread_that_it_carried_on(re
     queue_of(records).add("talk", Event("mail", "Owner: private"), "call_1", status="done", call_id="call_1")
     records.delete("call_1")
     assert "private" not in stored(records)
+
+
+def test_erasing_an_event_deletes_the_record_of_its_job(records):
+    for call_id in "call_1", "call_2":
+        keep_call(records, call_id, datetime.now(UTC), "private")
+    (queue := queue_of(records)).add("event", Event("mail", "private"), "key")
+    queue.update(job := queue.claim(), status="done", call_id="call_1")
+    assert queue.forget(job.id) and "private" not in stored(records)
+    assert [call["id"] for call in records.recent(10)] == ["call_2"]
