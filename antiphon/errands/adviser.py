@@ -176,41 +176,40 @@ class Adviser:
             f"{'Caller' if who == 'agent' else 'Other side'}: {text}" for who, text in transcript
         )
         said = said[-LONGEST_TRANSCRIPT:]
+        opening = f"The caller's errand: {errand.goal}\n\nTranscript:\n{said}\n\n"
         turns: list[str] = []
 
         async def ask(question: str, grammar: str) -> str:
-            turns.append(question)
+            turns.append(question if turns else opening + question)
             turns.append(await self._ask(REPORT, *turns, grammar=f"root ::= {grammar}"))
             return turns[-1]
 
-        opening = f"The caller's errand: {errand.goal}\n\nTranscript:\n{said}\n\n"
-        summary = await ask(
-            f"{opening}{SUMMARY} {self._lexicon.lines['language']}".strip(), r"[A-Z¿¡] [^\n]+"
-        )
         fields: dict[str, str | None] = dict.fromkeys(errand.fields)
-        if not summary:
-            return None, "", fields
-        if not self._small:
+        if self._small:
+            met, summary = await self._by_their_last_words(transcript, errand.goal)
+        elif summary := await ask(f"{SUMMARY} {self._lexicon.lines['language']}".strip(), r"[A-Z¿¡] [^\n]+"):
             verdict = split_words(await ask(MET, '"Yes" | "No"'))
             met = verdict[0] == "yes" if verdict else None
+        else:
+            return None, "", fields
         for name, description in errand.fields.items():
             question = f"Give only this value, or unknown if it was not said: {description or name}"
             value = (await ask(question, r"[^\n]+")).strip('". ')
             if value and "unknown" not in split_words(value):
                 fields[name] = value if not self._small or grounded(value, said) else None
-        if self._small:  # last, as its prompt displaces the transcript from the cache
-            last = closing_turn(transcript, self._lexicon)
-            if (met := await self._confirms(last, errand.goal)) is False:
-                summary = "They did not confirm it." + f' They last said: "{last}"' * bool(last)
         return met, summary, fields
 
-    async def _confirms(self, last: str, goal: str) -> bool | None:
-        """Shown a whole transcript, a small model finds success in every call, refusals included."""
-        if not last or last.endswith("?"):
-            return False
-        grammar = 'root ::= "done" | "refused" | "unfinished"'
-        verdict = await self._ask(VERDICT, *VERDICT_EXAMPLES, _ending(goal, last), grammar=grammar)
-        return verdict == "done" if verdict else None
+    async def _by_their_last_words(
+        self, transcript: list[tuple[str, str]], goal: str
+    ) -> tuple[bool | None, str]:
+        """In a whole transcript a small model always finds success, and mixes up who called whom."""
+        last, verdict = closing_turn(transcript, self._lexicon), "unfinished"
+        if last and not last.endswith("?"):
+            grammar = 'root ::= "done" | "refused" | "unfinished"'
+            verdict = await self._ask(VERDICT, *VERDICT_EXAMPLES, _ending(goal, last), grammar=grammar)
+        met = verdict == "done" if verdict else None
+        words = ["They did not confirm it."] * (met is False) + [f'They last said: "{last}"'] * bool(last)
+        return met, " ".join(words)
 
     async def _ask(self, system: str, *turns: str, grammar: str, deadline: float = DEADLINE) -> str:
         """The model's reply to alternating turns; empty if it fails."""

@@ -9,7 +9,7 @@ from antiphon.language.lexicon import load_lexicon
 @pytest.mark.parametrize(
     ("said", "met", "summary"),
     [
-        (["It is now on Friday."], True, "It was moved."),
+        (["It is now on Friday."], True, 'They last said: "It is now on Friday."'),
         (
             ["Friday is full.", "Okay, bye."],
             False,
