@@ -18,6 +18,7 @@ from antiphon.models.protocols import Request, ToolSpec
 from antiphon.reasoning.forms import notation, prompt
 from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.results import outcome_item
+from antiphon.reasoning.forms.wishes import FINDS_OUT, WANTS
 from antiphon.reasoning.history import Item
 
 pytestmark = pytest.mark.looptime(noop_cycles=0)
@@ -94,6 +95,25 @@ async def test_the_reasoner_acts_on_a_turn_that_the_talker_only_answered():
         assert await say("I'm off to Leeds") == "Lovely. The Swan is 80 and the Crown is 95."
         assert await say("Leeds is nice") == "Lovely."
     assert calls == [("find_rooms", "Leeds")]
+
+
+@pytest.mark.parametrize(
+    ("form", "kind", "reply"),
+    [
+        ('find_rooms(city="Leeds", view=null)', "search", "The Swan is 80 and the Crown is 95."),
+        ('find_rooms(city="Leeds", view=null)', "command", "Sorry, I don't have that information."),
+        ('cancel(booking_id="Leeds")', "search", "Sorry, I don't have that information."),
+    ],
+)
+async def test_a_lookup_is_tried_before_saying_that_it_does_not_know(form, kind, reply):
+    def respond(request):
+        if request.messages[0].content in (WANTS.instructions, FINDS_OUT.instructions):
+            return "no" if request.messages[0].content == WANTS.instructions else kind
+        return writing({"Leeds": form}).respond(request)
+
+    async with at_the_inn(small(Model(respond)), "unknown") as (_, say, calls):
+        assert await say("Where would one sleep in Leeds?") == reply
+    assert len(calls) == ("Swan" in reply)
 
 
 async def test_a_value_comes_from_a_result_and_from_an_earlier_turn():

@@ -72,7 +72,12 @@ class FormReasoner(ToolReasoner):
             self._goal = None
             await self._say(work.dictation.after_refusal(turn.refuses))
         elif asks and not turn.overheard:
-            await self._pass_on(self._wording.answer(words, self.instructions))
+            if answer := await self._wording.answer(words, self.instructions):
+                await self._pass_on(answer)
+            elif lookups := await self._wishes.lookups_for(turn):
+                return await self._pursue([*lookups, *filter(None, [self._goal])], 0)
+            else:
+                await self._say(work.lines["unknown"])
         elif not (turn.overheard or self._goal or work.consent.question):  # left to reply, it would invent
             await self._say(work.lines["anything_else" if turn.answers else "cannot"])
         if (asks or not turn.overheard) and not (work.consent.question or talker_asked):

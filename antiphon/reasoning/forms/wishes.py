@@ -16,6 +16,7 @@ from antiphon.reasoning.tools import words_of
 
 # No form is written if the odds of "none" reach this. It is the higher where a request was expected.
 NONE_IF_EXPECTED, NONE_OTHERWISE = 0.9, 0.5
+SURE = 0.65
 MOST_CAUGHT_UP = 3  # turns of a history that began elsewhere
 
 
@@ -34,6 +35,24 @@ WANTS = Test(
         (_wish("look up a parcel", "", "My parcel still hasn't come."), True),
     ),
 )
+
+
+def _search(question: str, action: str) -> str:
+    return f"Question: {' '.join(question.split())}\nAction: {action}"
+
+
+FINDS_OUT = Test(
+    "A caller has asked a question. Say what kind of action this is: search (it may find the answer), "
+    "unrelated (it finds something else), or command (it does or changes something).",
+    (
+        (_search("Is there a pottery class on Friday?", "find classes in a subject"), "search"),
+        (_search("Is the porch light on?", "switch a light on"), "command"),
+        (_search("Are the paints included?", "look up a parcel"), "unrelated"),
+        (_search("Who built the old bridge?", "look anything up in the archive"), "search"),
+        (_search("Is there a lift at the station?", "list the trains on a day"), "unrelated"),
+        (_search("How long is the song?", "play a song"), "command"),
+    ),
+)
 ONCE_MORE = Test(
     "Something has just been done for a caller. Do they now ask for the same to be done a second time? "
     "Answer yes or no.",
@@ -49,12 +68,17 @@ ONCE_MORE = Test(
 class Wishes:
     def __init__(self, work: CallWork, model: LanguageModel, outcomes: Outcomes) -> None:
         self._work, self._outcomes, self._judge = work, outcomes, Judge(model, work.call.id)
+        self._unwanted: list[Form] = []  # written for the latest turn, which did not seem to ask for them
         self._specs = [tool.spec for tool in work.tools]
         self.filler = Filler(model, self._specs, Request((), "reasoner", work.call.id), lambda: work.calendar)
         self.filler.corrections = work.dictation.known
 
     def openings(self) -> list[Request]:
-        return [self.filler.request([]), WANTS.request(), ONCE_MORE.request()] if self._specs else []
+        return (
+            [self.filler.request([]), *(test.request() for test in (WANTS, FINDS_OUT, ONCE_MORE))]
+            if self._specs
+            else []
+        )
 
     async def of(self, turn: Entry, goal: Form | None) -> list[Form]:
         """`goal` is the form that is waiting for a value."""
@@ -65,7 +89,7 @@ class Wishes:
         # Where nobody expected a request, a form may be no more than the turn's topic.
         expected = turn.label in self._outcomes.tools or (turn.answers and not asks)
         before = "".join(text for who, text in spoken(items[-2:]) if who == "agent")
-        forms = []
+        forms, self._unwanted = [], []
         for form in await self._written(turn, items):
             if (asks and goal and goal.text == form.text) or not await self._is_new(form, turn):
                 continue
@@ -75,8 +99,22 @@ class Wishes:
                 WANTS, _wish(purpose(form.spec), before, words)
             ) > UNSURE:
                 forms.append(form)
+            else:
+                self._unwanted.append(form)
         self.filler.keep(items[-1].id, forms)
         return forms
+
+    async def lookups_for(self, turn: Entry) -> list[Form]:
+        """For a question that nothing known answers: a form that it did not ask for, which may tell."""
+        for form in self._unwanted:
+            tool, case = (
+                self._outcomes.tools[form.spec.name],
+                _search(turn.notice.content, purpose(form.spec)),
+            )
+            may_run = tool.has_result and not (form.missing or tool.confirm or tool.background)
+            if may_run and (await self._judge.labels(FINDS_OUT, case))["search"] >= SURE:
+                return [form]
+        return []
 
     async def steps_towards(self, goal: Form) -> list[Form]:
         """A lookup that has not been made, which may give what the goal lacks."""

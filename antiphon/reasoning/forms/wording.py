@@ -105,22 +105,18 @@ class Wording:
             async for piece in self._write(note, self._truth.about(task)):
                 yield piece
 
-    async def answer(self, words: str, instructions: str) -> AsyncGenerator[str, None]:
-        """To a question that needs no tool."""
+    async def answer(self, words: str, instructions: str) -> AsyncGenerator[str, None] | None:
+        """To a question, if what is known already covers it."""
         work, judge = self._work, Judge(self._model, f"{self._work.call.id}/notes")
         turn = next((item.text for item in reversed(work.history.items) if item.author == "caller"), words)
         passages = work.recall.found_for(turn) if work.recall else []
         results = [outcome_text(item) for item in work.history.all if is_outcome(item)][-MOST_NOTES:]
         note = ANSWER.format(words=words)
         if passages and await judge.odds(IS_COVERED, _case("\n".join(passages), words)) > UNSURE:
-            pieces = self._write(note, self._truth, f"root ::= {quotation_of(passages)}")
-        elif await judge.odds(IS_COVERED, _case("\n".join([instructions, *results]), words)) > UNSURE:
-            pieces = self._write(note, self._truth)
-        else:
-            yield self._lines["unknown"]
-            return
-        async for piece in pieces:
-            yield piece
+            return self._write(note, self._truth, f"root ::= {quotation_of(passages)}")
+        if await judge.odds(IS_COVERED, _case("\n".join([instructions, *results]), words)) > UNSURE:
+            return self._write(note, self._truth)
+        return None
 
     def _request(self, note: str) -> Request:
         conversation = f"{self._work.call.id}/wording"
