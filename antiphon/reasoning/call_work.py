@@ -213,7 +213,7 @@ class CallWork:
         return self.lines["message"].format(source=source, content=content)
 
     async def keep_the_caller_company(self) -> None:
-        gap, quiet_since = FIRST_UPDATE, self.clock()
+        gap, quiet_since, told = FIRST_UPDATE, self.clock(), ""
         while True:
             running = self.running
             await asyncio.sleep(0.5)
@@ -227,7 +227,11 @@ class CallWork:
             elif self.clock() - max(quiet_since, self.last_spoke) >= gap and not self.agenda.next():
                 gap, quiet_since = min(2 * gap, LATEST_UPDATE), self.clock()
                 news = (without_markers(task.message) for task in self.running if is_sentence(task.message))
-                self.agenda.add(Remark(next(news, self.lines["working"]), "aside"))
+                latest = next(news, "")
+                self.agenda.add(
+                    Remark(latest if latest not in ("", told) else self.lines["working"], "aside")
+                )
+                told = latest
 
     def _drop_updates(self) -> None:
         """That we are still working may no longer be true."""

@@ -40,17 +40,20 @@ class Steps:
         *,
         instructions: str = "",
         look: Callable[[], Any] | None = None,
+        quotes: Callable[[], Sequence[str]] | None = None,
         max_steps: int = 20,
     ) -> str:
-        """Returns the model's last words. Only the latest that `look` returned is ever shown to it."""
+        """Returns the model's last words. Only the latest that `look` returned is ever shown to it.
+
+        A small model would report what it has not done, so it must end on one of the `quotes`, if given.
+        """
         briefing = BRIEFING.format(today=f"{self.work.call.now():%A, %Y-%m-%d}")
         log = [Message("system", f"{briefing}\n{instructions}".strip()), Message("user", goal)]
         for _ in range(max_steps):
             view = await self._look(look) if look else None
             offered = {tool.name: tool for tool in (tools() if callable(tools) else tools)}
-            said = await self._decide(
-                [*_abridged(log), *filter(None, [view])], [t.spec for t in offered.values()]
-            )
+            shown, specs = [*_abridged(log), *filter(None, [view])], [t.spec for t in offered.values()]
+            said = await self._decide(shown, specs, quotes() if quotes else None)
             if not said.tool_calls:
                 return said.content.strip()
             call = said.tool_calls[0]  # any others were chosen without seeing its effect
@@ -70,13 +73,15 @@ class Steps:
         if images and self.parent:
             self.work.show(self.parent, images[-1])
 
-    async def _decide(self, messages: list[Message], specs: list[ToolSpec]) -> Message:
+    async def _decide(
+        self, messages: list[Message], specs: list[ToolSpec], quotes: Sequence[str] | None
+    ) -> Message:
         conversation = f"{self.work.call.id}/steps"
         request = Request(tuple(messages), "reasoner", conversation, tuple(specs), max_tokens=2000)
         if self.plan:
             return await self.plan.next_step(request)
         if abilities_of(self.model).takes_grammar:
-            return await next_step(self.model, request, self.work.calendar)
+            return await next_step(self.model, request, self.work.calendar, quotes)
         async with aclosing(self.model.stream(request)) as stream:
             deltas = [delta async for delta in stream]
         calls = tuple(delta for delta in deltas if isinstance(delta, ToolCall))

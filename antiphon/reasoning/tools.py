@@ -100,6 +100,7 @@ class CarryOut(Protocol):
         *,
         instructions: str = "",
         look: Callable[[], Any] | None = None,
+        quotes: Callable[[], Sequence[str]] | None = None,
         max_steps: int = 20,
     ) -> str: ...
 

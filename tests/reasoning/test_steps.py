@@ -1,13 +1,20 @@
 """Long tasks: their steps, consent that is decided for each call, and a stop that needs no model."""
 
 import asyncio
+import json
+from datetime import date
 
+import llguidance
 import pytest
-from fakes import Model
+from fakes import Model, small
 from scripted import call, calling, following, hear, shown, statuses
 
 from antiphon import Image, ToolContext, tool
 from antiphon.events import TaskPictured
+from antiphon.language.days import Calendar
+from antiphon.language.lexicon import load_lexicon
+from antiphon.models.protocols import Message, Request, ToolSpec
+from antiphon.reasoning.forms.next_step import next_step
 
 pytestmark = pytest.mark.looptime(noop_cycles=0)
 
@@ -95,3 +102,38 @@ async def test_it_gives_up_aloud():
     async with Shop(*["add"] * 9).call as caller:
         caller.type("Buy tea.")
         await hear(caller, "couldn't get that finished")
+    assert caller.replies[-1] == "Sorry, I couldn't get that finished."
+
+
+async def test_the_same_progress_is_not_said_twice():
+    async with Shop("add", seconds=100).call as caller:
+        caller.type("Buy tea.")
+        await hear(caller, "still working")
+    assert caller.replies[-2:] == ["I am at the till.", "I'm still working on that."]
+
+
+@pytest.mark.parametrize(
+    ("quotes", "allowed"),
+    [(None, ["Paid", 'In the "bag": tea']), (['In the "bag": tea'], ['In the "bag": tea']), ([], [])],
+)
+async def test_a_small_model_can_end_only_on_a_quote(quotes, allowed):
+    def ending(report):
+        return f"All of the goal done: yes\nAction: finish(report={json.dumps(report)})"
+
+    model = small(Model(lambda request: [ending("Paid")]))
+    messages = Message("system", ""), Message("user", "Buy tea")
+    request = Request(messages, tools=(ToolSpec("press", "Press it.", {}),))
+    said = await next_step(model, request, Calendar(date(2026, 1, 1), load_lexicon("en")), quotes)
+    grammar = model.requests[0].grammar
+    assert said.content == "Paid."
+    assert [text for text in ("Paid", 'In the "bag": tea') if fits(grammar, ending(text))] == allowed
+    assert fits(grammar, "All of the goal done: no\nThought: Go on.\nAction: press()")
+
+
+def fits(grammar, text):
+    tokens = [bytes([byte]) for byte in range(256)] + [b"<end>"]
+    encode = type("Bytes", (), {"__call__": lambda _, text: [*text]})()
+    vars(encode).update(tokens=tokens, eos_token_id=256, bos_token_id=None, special_token_ids=[256])
+    tokenizer = llguidance.LLTokenizer(llguidance.TokenizerWrapper(encode))
+    matcher = llguidance.LLMatcher(tokenizer, llguidance.grammar_from("gbnf", grammar), log_level=0)
+    return matcher.consume_tokens([*text.encode()]) and matcher.is_accepting()

@@ -93,7 +93,7 @@ def grammar_of(
         for shape in shapes(schema, root) if depth < DEEPEST else ():
             match kind := kind_of(shape):
                 case "choice":
-                    ways += [_json(_json(choice)) for choice in choices_of(shape)]
+                    ways += [literal(choice) for choice in choices_of(shape)]
                 case "date" | "time":
                     ways += [kind] if mentioned[kind] else []
                 case "array":
@@ -124,10 +124,13 @@ def grammar_of(
         ]
         forms.append(" ".join([_json(f"{spec.name}("), ' ", " '.join(fields), '")"']))
     root = "form" + ' ("\\n" form){0,2}' * several + f" | {_json(NO_TOOL)}" * optional
-    lists = [
-        f"{kind} ::= {' | '.join(_json(_json(w)) for w in ways)}" for kind, ways in mentioned.items() if ways
-    ]
+    lists = [f"{kind} ::= {' | '.join(map(literal, ways))}" for kind, ways in mentioned.items() if ways]
     return "\n".join([f"root ::= {root}", f"form ::= {' | '.join(forms)}", *lists]) + VALUES
+
+
+def literal(value: object) -> str:
+    """The grammar of this one value."""
+    return _json(_json(value))
 
 
 def written(name: str, values: Mapping[str, Any]) -> str:

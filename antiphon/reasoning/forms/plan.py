@@ -3,17 +3,14 @@
 Asked at every step what comes next, it seldom stops before it has used every tool.
 """
 
-import asyncio
 import json
 from dataclasses import replace
 
-from antiphon.events import new_id
 from antiphon.language.days import Calendar
 from antiphon.models.llm.completion import complete
-from antiphon.models.protocols import LanguageModel, Message, Request, ToolCall
+from antiphon.models.protocols import LanguageModel, Message, Request
 from antiphon.reasoning.forms import notation
-from antiphon.reasoning.forms.sources import Sources
-from antiphon.reasoning.history import Item
+from antiphon.reasoning.forms.next_step import calling, grammar_for
 
 ASK = (
     "Say in a few words what kind of event this is. Then list only the actions that your instructions "
@@ -39,21 +36,17 @@ class Plan:
             listed = "\n".join(f"{name}: {spec.description}" for name, spec in specs.items())
             self._messages = [replace(system, content=f"Actions:\n{listed}\n\n{system.content}")]
             grammar = f"{GRAMMAR}\nname ::= {' | '.join(map(json.dumps, specs))}"
-            names = (await self._ask(request, f"{goal.content}\n\n{ASK}", grammar)).partition("\nActions: ")[
-                2
-            ]
-            self._left = [name for name in dict.fromkeys(names.split(", ")) if name in specs]
+            written = await self._ask(request, f"{goal.content}\n\n{ASK}", grammar)
+            names = written.partition("\nActions: ")[2].split(", ")
+            self._left = [name for name in dict.fromkeys(names) if name in specs]
         if not self._left:
             return Message("assistant", "")
         spec, values = specs[self._left.pop(0)], {}
         if notation.fields_of(spec):
-            shown = [Item("caller", message.content) for message in request.messages[1:]]
-            mentioned = (await asyncio.to_thread(Sources.of, shown, self._calendar)).mentioned
-            grammar = notation.grammar_of([spec], mentioned, optional=False, nulls=False)
+            grammar = await grammar_for([spec], request.messages[1:], self._calendar)
             question, self._results = f"{self._results}Now write: {notation.described(spec)}", ""
             values = notation.parsed(await self._ask(request, question, grammar))[1]
-        given = {field: value for field, value in values.items() if value is not None}
-        return Message("assistant", "", (ToolCall(new_id("call"), spec.name, json.dumps(given)),))
+        return calling(spec.name, values)
 
     async def _ask(self, request: Request, question: str, grammar: str) -> str:
         self._messages.append(Message("user", question))
