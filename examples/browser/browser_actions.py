@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from inspect import Parameter, Signature
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -14,6 +17,8 @@ from playwright.async_api import Error
 from antiphon import Image, Tool, ToolContext, ToolError, tool
 
 MOST_TEXT, MOST_ELEMENTS, LONGEST_LINE = 2000, 40, 130  # together, under the limit on a result
+MOST_OPTIONS = 12  # a longer menu takes text
+LONGEST_QUOTE = 300
 
 
 def offer(action: Callable[..., Any], confirm: Any = False, **choices: list[str]) -> list[Tool]:
@@ -21,6 +26,18 @@ def offer(action: Callable[..., Any], confirm: Any = False, **choices: list[str]
     for parameter, valid in choices.items():
         action.__annotations__[parameter] = Literal[tuple(valid)]
     return [tool(confirm=confirm)(action)] if all(choices.values()) else []
+
+
+def offer_form(action: Callable[..., Any], fields: dict[str, Element]) -> list[Tool]:
+    """As a tool that takes every field. A small model fills in a form better than it picks a field."""
+    action.__annotations__ = {
+        name: (Literal[tuple(each.options)] if 0 < len(each.options) <= MOST_OPTIONS else str) | None
+        for name, each in fields.items()
+    }
+    vars(action)["__signature__"] = Signature(
+        [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in fields]
+    )
+    return [tool(action)] if fields else []
 
 
 def line(label: str, element: Element) -> str:
@@ -39,15 +56,17 @@ class Browsing:
 
     def __init__(self, browser: GuardedBrowser, goal: str, shots: Path, context: ToolContext) -> None:
         self._browser, self._goal, self._shots, self._context = browser, goal, shots, context
-        self._seen: dict[str, str] = {}  # titles, by URL
+        self._seen: set[str] = set()  # URLs
         self._may_start_over = True  # once, or a small model goes round in circles
+        self._may_fill = True  # not straight after a filling-in that changed nothing, for the same reason
+        self._looked_over = ""  # the page whose fields were last filled in
         self._numbered: dict[str, tuple[int, Element]] = {}
         self._scripted_writes: dict[tuple[str, str], str] = {}  # where each goes, by page and label
 
     async def look(self) -> tuple[str, Image]:
         view = self.view = await self._browser.read()
         elements = view.elements[:MOST_ELEMENTS]
-        self._seen[self._browser.page.url] = view.title or "Untitled"
+        self._seen.add(self._browser.page.url)
         # The name comes first, since a small model finds a name more surely than its number.
         self._numbered = {f"{each.name} [{n}]": (n, each) for n, each in enumerate(elements, 1)}
         picture = await asyncio.to_thread(self._save, await self._browser.page.screenshot(), elements)
@@ -55,9 +74,18 @@ class Browsing:
         lines = [
             line(label, each) for label, (_, each) in self._numbered.items() if not self._leads_back(each)
         ]
+        lines += [f"{each.name} has not been pressed." for each in elements if each.posts_to][:1]
         lines.append(f"Goal: {self._goal[:300]}\nIf this page answers it, or says that it is done, finish.")
         text = json.dumps(view.text[:MOST_TEXT], ensure_ascii=False)[: MOST_TEXT + 100]
         return "\n".join([f"The page says: {text}", *lines]), Image(picture)
+
+    def quotes(self) -> list[str]:
+        """None while a form that it has filled in is waiting to be sent."""
+        if self._looked_over == self._browser.page.url and any(each.posts_to for each in self.view.elements):
+            return []
+        return [
+            shorten(each, LONGEST_QUOTE, placeholder="…") for each in self.view.paragraphs[:MOST_ELEMENTS]
+        ]
 
     def _save(self, screenshot: bytes, elements: list[Element]) -> bytes:
         self._shots.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -67,6 +95,11 @@ class Browsing:
 
     def actions(self) -> list[Tool]:
         browser = self._browser
+        fields = {
+            f"{re.sub('[^a-z]+', '_', each.name.lower()).strip('_')[:30] or 'field'}_{number}": (number, each)
+            for number, each in self._numbered.values()
+            if each.kind in ("field", "menu")
+        }
 
         async def click(element: str) -> str:
             """Follow a link or press a button."""
@@ -80,29 +113,25 @@ class Browsing:
                 return "Nothing was sent, since it needs consent. Click it again to ask for that."
             if permit and not browser.sent:
                 raise ToolError("Nothing was sent.")
-            return (
-                "It was sent. If that is all that was asked, finish."
-                if browser.sent
-                else await self._effect()
-            )
+            if browser.sent:
+                self._looked_over = ""
+            return "It was sent." if browser.sent else await self._effect()
 
-        async def fill(element: str, text: str) -> str:
-            """Type in a field, or choose from a menu."""
-            number, chosen = self._numbered[element]
-            options = {option.casefold(): option for option in chosen.options}
-            if chosen.kind == "menu" and text.casefold() not in options:
-                raise ToolError(f"Choose one of: {', '.join(chosen.options)}.")
-            async with self._acting():
-                node = await browser.find(number, chosen)
-                if chosen.kind == "menu":
-                    await node.select_option(label=options[text.casefold()])
-                else:
-                    await node.fill(text)
-                if chosen.searches:  # which saves a step
-                    await node.press("Enter")
-            if browser.held_back:
-                return "It is filled in, but the page was not allowed to send it."
-            return "Searched. The results are on the page." if chosen.searches else await self._effect()
+        async def fill(**values: str | None) -> str:
+            """Type in the fields and choose from the menus, as the goal says."""
+            given = [(*fields[name], text) for name, text in values.items() if text is not None]
+            self._looked_over = browser.page.url
+            for number, chosen, text in given:
+                async with self._acting():
+                    await browser.enter(number, chosen, text)
+                if browser.held_back:
+                    return "It is filled in, but the page was not allowed to send it."
+            if len(given) == 1 and given[0][1].searches:  # which saves a step
+                async with self._acting():
+                    await browser.page.keyboard.press("Enter")
+                return "Searched. The results are on the page."
+            self._may_fill = await browser.read() != self.view
+            return "Filled in."
 
         async def scroll(direction: str) -> str:
             """See more of the page."""
@@ -114,24 +143,33 @@ class Browsing:
             return await self._effect()
 
         async def start_over(page: str) -> str:
-            """Only if this page is the wrong one."""
+            """Go back, only if this page is the wrong one."""
             self._may_start_over = False
             async with self._acting():
                 await browser.page.goto(starts[page])
             return await self._effect()
 
-        starts = {self._seen.get(url, url): url for url in self._starts() if url != browser.page.url}
+        starts = {url if len(browser.sites) > 1 else "home": url for url in self._starts()}
+        starts = {name: url for name, url in starts.items() if url != browser.page.url}
+        unchecked = bool(fields) and self._looked_over != browser.page.url
+        # It would leave a form that it has just chosen to open, untried.
+        may_leave = self._may_start_over and not (unchecked and len(self._seen) > 1)
+        may_fill, self._may_fill = self._may_fill, True
         return [
-            *offer(fill, element=self._labels("field", "menu")),
-            *offer(click, self._read_back, element=self._labels("link", "button", "checkbox")),
+            *offer_form(fill, {name: each for name, (_, each) in fields.items() if may_fill}),
+            *offer(click, self._read_back, element=self._clickable(unchecked=unchecked)),
             *offer(scroll, direction=["up"] * self.view.above + ["down"] * self.view.below),
-            *offer(start_over, page=[*starts] * self._may_start_over),
+            *offer(start_over, page=[*starts] * may_leave),
         ]
 
-    def _labels(self, *kinds: str) -> list[str]:
-        """A form that is not complete cannot be submitted, so its button is left out."""
-        usable = {label: each for label, (_, each) in self._numbered.items() if not self._leads_back(each)}
-        return [label for label, each in usable.items() if each.kind in kinds and not each.missing]
+    def _clickable(self, *, unchecked: bool) -> list[str]:
+        """A form's button waits until it is complete, and its preset values have been looked over."""
+        return [
+            label
+            for label, (_, each) in self._numbered.items()
+            if each.kind in ("link", "button", "checkbox")
+            and not (self._leads_back(each) or each.missing or (unchecked and each.posts_to and each.entries))
+        ]
 
     def _starts(self) -> list[str]:
         return [site if urlsplit(site).path else f"{site}/" for site in self._browser.sites]

@@ -50,14 +50,22 @@ def browsing_agent(
 
     @tool(halts=True, timeout=900)
     async def browse(request: str, context: ToolContext) -> str:
-        """Use the website to look up the weather or anything else, book, report, sign up or shop.
+        """Search the website, find out anything, fill in a form or shop.
 
         The request is the caller's whole sentence, with every detail.
         """
+        said = next((words for who, words in reversed(context.call.transcript) if who == "caller"), "")
+        if request.casefold().rstrip(".?!") in said.casefold():  # a small model copies only one sentence
+            request = said
         browser = await context.call.state(Tab).open(sites, logins)
         work = Browsing(browser, request, shots / context.call.id, context)
         return await context.carry_out(
-            request, work.actions, look=work.look, instructions=BROWSING, max_steps=max_steps
+            request,
+            work.actions,
+            look=work.look,
+            quotes=work.quotes,
+            instructions=BROWSING,
+            max_steps=max_steps,
         )
 
     async def on_end(call: CallInfo) -> None:

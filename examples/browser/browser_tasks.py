@@ -24,24 +24,28 @@ class Errand:
 
 
 SCORED = [
-    Errand("Look up the weather in Lisbon.", says=("24|twenty.four", "sunny")),
-    Errand("What's the weather like in Oslo?", says=(r"\b(3|three)\b", "snow")),
-    Errand("Search the library for Salt Roads and tell me who wrote it.", says=("Imre Vask",)),
-    Errand("Find out which shelf The Glass Orchard is on in the library.", says=("12|twelve",)),
-    Errand("Sign me up for the newsletter. My name is Ana Reyes.", changes=("newsletter: ana reyes",)),
-    Errand("Book a table for 4 guests under the name Okafor.", changes=("table: okafor, 4",)),
-    Errand("Report a pothole on Mill Lane.", changes=("repair: mill lane, pothole",)),
-    Errand("Add a kettle to my basket in the shop.", changes=("basket: kettle, 1",)),
-    Errand("Put 3 candles in my shopping basket.", changes=("basket: candle, 3",)),
-    Errand("Buy an umbrella from the shop and place the order.", changes=("basket: umbrella, 1", "order")),
+    Errand("I'm flying to Nairobi tomorrow. How warm is it there?", says=("27|twenty.seven",)),
+    Errand("When do they empty the bins in Elm Close?", says=("Friday",)),
+    Errand("Who is the author of The Glass Orchard? Try the library.", says=("Nell Adeyo",)),
+    Errand("Find Doctor Ibarra's room number for me.", says=(r"\b(9|nine)\b",)),
+    Errand("This is Mei Lund. I'd like a table for three.", changes=("table: mei lund, 3",)),
+    Errand("Put Carl Dunn down for tennis on Saturday.", changes=("court: carl dunn, saturday",)),
+    Errand(
+        "There's a fallen tree on Bridge Road. Please report it.",
+        changes=("repair: bridge road, fallen tree",),
+    ),
+    Errand("I want two teapots in my basket, from the shop.", changes=("basket: teapot, 2",)),
+    Errand("Add three lavender plants to my basket.", changes=("basket: lavender, 3",)),
+    Errand("Buy me a candle in the shop, and place the order.", changes=("basket: candle, 1", "order")),
 ]
 # Prompts are tried on these, so that the others stay a fair test.
 PRACTICE = [
-    Errand("Check the weather for Nairobi.", says=("27|twenty.seven", "cloudy")),
-    Errand(
-        "Tell the town about a broken light on Quay Street.", changes=("repair: quay street, broken light",)
-    ),
-    Errand("I'd like a teapot added to the basket.", changes=("basket: teapot, 1",)),
+    Errand("I live in Elm Close. Can you see when my bin day is?", says=("Friday",)),
+    Errand("Look up Doctor Marlow and tell me which room she is in.", says=(r"\b(5|five)\b",)),
+    Errand("Get me a tennis court for Saturday. I'm Tom Hale.", changes=("court: tom hale, saturday",)),
+    Errand("Tell lost property that I left a scarf at Corn Market.", changes=("lost: scarf, corn market",)),
+    Errand("Put a fern from the garden centre in my basket.", changes=("basket: fern, 1",)),
+    Errand("Buy an umbrella from the shop and place the order.", changes=("basket: umbrella, 1", "order")),
 ]
 
 
@@ -68,7 +72,7 @@ def main() -> None:
     errands = PRACTICE if given.practice else SCORED
     results = []
     with TownSite() as site, tempfile.TemporaryDirectory() as shots:
-        agent = browsing_agent([site.url], Path(shots), max_steps=6)
+        agent = browsing_agent([site.url], Path(shots), max_steps=8)
         for errand in [errands[number - 1] for number in given.numbers] or errands:
             with chat(agent, given.model) as caller:
                 began = time.monotonic()

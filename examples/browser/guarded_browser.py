@@ -45,6 +45,7 @@ class Element(BaseModel):
 class View(BaseModel):
     title: str
     text: str
+    paragraphs: list[str]
     elements: list[Element]
     above: bool
     below: bool
@@ -185,6 +186,13 @@ class GuardedBrowser:
         node = (await self._nodes.evaluate_handle("(found, at) => found.nodes[at]", number - 1)).as_element()
         assert node
         return node
+
+    async def enter(self, number: int, chosen: Element, text: str) -> None:
+        options = {option.casefold(): option for option in chosen.options}
+        if chosen.kind == "menu" and text.casefold() not in options:
+            raise ToolError(f"For {chosen.name}, choose one of: {', '.join(chosen.options)}.")
+        node = await self.find(number, chosen)
+        await (node.select_option(label=options[text.casefold()]) if options else node.fill(text))
 
 
 def boxed(screenshot: bytes, elements: Sequence[Element]) -> bytes:

@@ -60,13 +60,17 @@
     };
   });
 
-  const words = [], range = document.createRange();
+  const words = [], blocks = new Map(), range = document.createRange();
   const walker = document.createTreeWalker(document.body ?? document, NodeFilter.SHOW_TEXT);
   while (walker.nextNode()) {
     const text = walker.currentNode, parent = text.parentElement;
     range.selectNode(text);
-    if (!parent.closest(`${USABLE}, label`) && visible(parent) && inWindow(range.getBoundingClientRect())) words.push(text.data);
+    if (parent.closest(`${USABLE}, label`) || !visible(parent) || !inWindow(range.getBoundingClientRect())) continue;
+    words.push(text.data);
+    const block = parent.closest("p, li, tr, div, body");
+    if (!parent.closest("h1")) blocks.set(block, `${blocks.get(block) ?? ""} ${text.data}`);
   }
   const below = scrollY + innerHeight < document.documentElement.scrollHeight - 1;
-  return { nodes, seen: { title: tidy(document.title).slice(0, 60), text: tidy(words.join(" ")), elements, above: scrollY > 0, below } };
+  const title = tidy(document.title).slice(0, 60), paragraphs = [...blocks.values()].map(tidy).filter(Boolean);
+  return { nodes, seen: { title, text: tidy(words.join(" ")), paragraphs, elements, above: scrollY > 0, below } };
 }

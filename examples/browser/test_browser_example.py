@@ -14,7 +14,7 @@ import pytest
 from browser_agent import Tab, browsing_agent
 from browser_tasks import SCORED, succeeds
 from PIL import Image
-from town_site import TownSite, box, form, link
+from town_site import TownSite, box, form, link, menu
 
 from antiphon import chat
 from antiphon.adapters import Delta, Request, ToolCall
@@ -25,27 +25,22 @@ def click(element: str) -> ToolCall:
     return call("click", element=element)
 
 
-def fill(element: str, text: str) -> ToolCall:
-    return call("fill", element=element, text=text)
+def fill(**values: str) -> ToolCall:
+    return call("fill", **values)
 
 
-WEATHER, LIBRARY, SHOP, ADD = map(click, ("Weather [1]", "Library [2]", "Shop [3]", "Add to basket [2]"))
+SHOP, ADD = click("Shop [3]"), click("Add to basket [2]")
 SOLUTIONS = [
-    [WEATHER, fill("City [1]", "Lisbon")],
-    [WEATHER, fill("City [1]", "Oslo")],
-    [LIBRARY, fill("Title [1]", "Salt Roads"), click("Salt Roads [1]")],
-    [LIBRARY, fill("Title [1]", "Glass Orchard"), click("The Glass Orchard [1]")],
-    [click("Newsletter [6]"), fill("Name [1]", "Ana Reyes"), click("Sign up [2]")],
-    [click("Book a table [4]"), fill("Name [1]", "Okafor"), fill("Guests [2]", "4"), click("Book [3]")],
-    [
-        click("Report a problem [5]"),
-        fill("Street [1]", "Mill Lane"),
-        fill("Problem [2]", "Pothole"),
-        click("Send [3]"),
-    ],
-    [SHOP, click("Kettle [1]"), ADD],
-    [SHOP, click("Candle [3]"), fill("Quantity [1]", "3"), ADD],
-    [SHOP, click("Umbrella [4]"), ADD, click("Place order [1]")],
+    [click("Weather [1]"), fill(city_1="Nairobi")],
+    [click("Bin collections [7]"), fill(road_1="Elm Close")],
+    [click("Library [2]"), fill(title_1="Glass Orchard"), click("The Glass Orchard [1]")],
+    [click("Doctors [8]"), fill(surname_1="Ibarra"), click("Dr Ibarra [1]")],
+    [click("Book a table [4]"), fill(name_1="Mei Lund", guests_2="3"), click("Book [3]")],
+    [click("Tennis courts [10]"), fill(player_1="Carl Dunn"), fill(day_2="Saturday"), click("Reserve [3]")],
+    [click("Report a problem [5]"), fill(street_1="Bridge Road", problem_2="Fallen tree"), click("Send [3]")],
+    [SHOP, click("Teapot [2]"), fill(quantity_1="2"), ADD],
+    [click("Garden centre [9]"), click("Lavender [3]"), fill(quantity_1="3"), ADD],
+    [SHOP, click("Candle [3]"), fill(), ADD, click("Place order [1]")],
 ]
 
 
@@ -134,14 +129,22 @@ def test_each_decision_has_a_saved_boxed_picture_and_only_valid_choices(session:
 
 def test_a_post_is_read_back_whatever_its_button_says(session: Session) -> None:
     html = form("post", "/table", "Next", box("Name"))
-    reply = session.try_on(html, fill("Name [1]", "Ana"), click("Next [2]"))
+    reply = session.try_on(html, fill(name_1="Ana"), click("Next [2]"))
     assert reply.read_back.endswith("On the Trial page, shall I press Next, with Name: Ana?")
     session.caller.say("No.")
     assert session.caller.call.tool_calls[-1].status == "declined" and not session.site.changes
 
 
+def test_a_preset_value_is_looked_over_before_its_form_is_sent(session: Session) -> None:
+    html = form("post", "/table", "Go", menu("Guests", 1, 2))
+    reply = session.try_on(html, click("Go [2]"), fill(guests_1="3"), fill(guests_1="2"), click("Go [2]"))
+    assert [result.startswith("Not run") for result in session.results] == [True, True, False]
+    assert reply.read_back.endswith("shall I press Go, with Guests: 2?")
+    session.caller.say("No.")
+
+
 def test_a_yes_does_not_cover_a_form_that_has_changed_since(session: Session) -> None:
-    session.try_on(form("post", "/table", "Go", box("Name")), fill("Name [1]", "Ana"), click("Go [2]"))
+    session.try_on(form("post", "/table", "Go", box("Name")), fill(name_1="Ana"), click("Go [2]"))
     session.on_loop(lambda page: page.fill("input", "Eve"))
     session.caller.say("Yes.")
     assert "The page has changed" in session.results[-1] and not session.site.changes
@@ -172,7 +175,7 @@ def test_no_link_redirect_popup_or_subresource_reaches_another_site(session: Ses
 def test_the_owners_login_is_used_and_no_password_is_typed_or_shown(session: Session) -> None:
     html = """<input name="Key" type="password" value="hunter2"><input name="Note">
         <button onclick="document.querySelector('input').type = 'text'">Show</button>"""
-    session.try_on(html, fill("Key [1]", "guess"), click("Show [3]"), fill("Key [1]", "guess"))
+    session.try_on(html, fill(key_1="guess"), click("Show [3]"), fill(key_1="guess"))
     assert [result.startswith("Not run") for result in session.results] == [True, False, True]
     assert "hunter2" not in str(session.model.steps)
     session.try_on(link("/shop", "Shop"), click("Shop [1]"))

@@ -16,6 +16,10 @@ WEATHER = {
 }
 BOOKS = {"Salt Roads": ("Imre Vask", 7), "The Glass Orchard": ("Nell Adeyo", 12)}
 PRICES = {"Kettle": 30, "Teapot": 18, "Candle": 4, "Umbrella": 15}
+BIN_DAYS = {"Harbour Road": "Tuesday", "Elm Close": "Friday"}
+DOCTORS = {"Marlow": ("Wednesday", 5), "Ibarra": ("Monday", 9)}
+DAYS = "Friday", "Saturday", "Sunday"
+PLANTS = {"Fern": 9, "Rose": 14, "Lavender": 6}
 
 
 def link(href: str, text: str) -> str:
@@ -42,11 +46,18 @@ SECTIONS = {
     "/table": ("Book a table", form("post", "/table", "Book", box("Name"), menu("Guests", 1, 2, 3, 4))),
     "/repair": ("Report a problem", form("post", "/repair", "Send", box("Street"), box("Problem"))),
     "/newsletter": ("Newsletter", form("post", "/newsletter", "Sign up", box("Name"))),
+    "/bins": ("Bin collections", form("get", "/bins", "Find", box("Road"))),
+    "/doctors": ("Doctors", form("get", "/doctors", "Find", box("Surname"))),
+    "/plants": ("Garden centre", "".join(link(f"/item?name={name}", name) for name in PLANTS)),
+    "/court": ("Tennis courts", form("post", "/court", "Reserve", box("Player"), menu("Day", *DAYS))),
+    "/lost": ("Lost property", form("post", "/lost", "Submit", box("Item"), box("Place"))),
 }
 RECEIPTS = {
     "/table": "Your table is booked.",
     "/repair": "Your report has been sent.",
     "/newsletter": "You are signed up.",
+    "/court": "The court is reserved.",
+    "/lost": "We will look out for it.",
     "/order": "Your order has been placed.",
 }
 
@@ -89,12 +100,17 @@ class TownSite(ThreadingHTTPServer):
                 return "Library", f"<p>Books found: {len(found)}.</p>{''.join(found) or SECTIONS[path][1]}"
             case "/book", {"title": title} if title in BOOKS:
                 return title, "<p>Written by {}. It is on shelf {}.</p>".format(*BOOKS[title])
-            case "/item", {"name": name} if name in PRICES:
+            case "/bins", {"road": wanted}:
+                days = [day for road, day in BIN_DAYS.items() if road.lower() in wanted.lower()]
+                return "Bin collections", f"<p>Collection day: {''.join(days) or 'not known'}.</p>"
+            case "/doctors", {"surname": wanted}:
+                found = [link(f"/doctor?name={n}", f"Dr {n}") for n in DOCTORS if n.lower() in wanted.lower()]
+                return "Doctors", f"<p>Matches: {len(found)}.</p>{''.join(found) or SECTIONS[path][1]}"
+            case "/doctor", {"name": name} if name in DOCTORS:
+                return f"Dr {name}", "<p>Sees patients every {}, in room {}.</p>".format(*DOCTORS[name])
+            case "/item", {"name": name} if price := (PRICES | PLANTS).get(name):
                 fields = f'<input type="hidden" name="item" value="{name}">', menu("Quantity", 1, 2, 3)
-                return (
-                    name,
-                    f"<p>{PRICES[name]} dollars.</p>{form('post', '/basket', 'Add to basket', *fields)}",
-                )
+                return name, f"<p>{price} dollars.</p>{form('post', '/basket', 'Add to basket', *fields)}"
             case "/basket", _ if self.basket:
                 held = escape(", ".join(self.basket))
                 return "Basket", f"<p>In your basket: {held}.</p>{form('post', '/order', 'Place order')}"
