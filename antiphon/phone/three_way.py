@@ -14,8 +14,7 @@ from antiphon.phone.asking import Exchange, asked
 from antiphon.phone.destinations import destination
 from antiphon.phone.errand_call import ErrandCall
 from antiphon.pipeline.call import Call
-from antiphon.reasoning.agreement import SURE
-from antiphon.reasoning.judge import Test
+from antiphon.reasoning.judge import SURE, Test
 from antiphon.records.placed import Conflict
 from antiphon.transport.line import Line
 

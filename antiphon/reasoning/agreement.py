@@ -11,7 +11,7 @@ from antiphon.language.sentences import sentences
 from antiphon.reasoning.judge import Judge, Test
 
 Verdict = Literal["yes", "yes_and_question", "question", "doubt", "no"]
-SURE, ONLY_ASKED, REFUSED = 0.75, 0.65, 0.75  # odds
+AGREED, ONLY_ASKED, REFUSED = 0.8, 0.55, 0.75  # odds
 REFUSING = "refusal", "no", "change", "condition", "delay"
 LONGEST = 400  # characters; nobody takes more to say yes
 
@@ -42,8 +42,11 @@ ANSWERS = Test(
         (_case("Shall I move your lesson to Friday?", "I suppose, maybe."), "doubt"),
         (_case("Shall I start the film?", "Cool, please start it."), "agreement"),
         (_case("Shall I post the form to Bea?", "Yes, I know who Bea is."), "other"),
+        (_case("Shall I charge the 60 dollars to your card?", "Right, so that's the price."), "other"),
+        (_case("Shall I sign you up for the trip?", "Oh, I would if I could."), "refusal"),
         (_case("Shall I close the account?", "Better not."), "refusal"),
         (_case("Shall I hire the hall for June 2?", "Spot on, that suits me."), "agreement"),
+        (_case("Shall I book two rooms in Bath for a week?", "Yep, you have all that right."), "agreement"),
     ),
 )
 FURTHER_QUESTIONS = Test(
@@ -74,6 +77,8 @@ FURTHER_QUESTIONS = Test(
         ("Who is the guide? Is it far?", "information"),
         ("Do you have any ground floor ones free?", "alternative"),
         ("When will it be ready?", "information"),
+        ("Is the earlier train sold out?", "alternative"),
+        ("What is the address, and do you have their phone number?", "information"),
     ),
 )
 
@@ -86,7 +91,7 @@ async def verdict_on(judge: Judge, lexicon: Lexicon, read_back: str, answer: str
         return "doubt"
     if not lexicon.is_yes(agreement):
         odds = await judge.labels(ANSWERS, _case(read_back, agreement))
-        if odds["agreement"] < SURE:
+        if odds["agreement"] < AGREED:
             return "question" if question else "no" if sum(odds[it] for it in REFUSING) > REFUSED else "doubt"
     if not question or lexicon.is_yes(question.rstrip("?")):  # a second yes, on a rising voice
         return "yes"

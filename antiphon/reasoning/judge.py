@@ -9,7 +9,7 @@ from antiphon.language.lexicon import split_words
 from antiphon.models.llm.completion import complete
 from antiphon.models.protocols import LanguageModel, Message, Request, abilities_of
 
-UNSURE = 0.5
+UNSURE, LIKELY, SURE = 0.5, 0.65, 0.75
 DEADLINE = 20.0
 
 

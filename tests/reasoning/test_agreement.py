@@ -176,7 +176,7 @@ async def test_the_goodbye_waits_for_the_yes_and_the_outcome():
 @pytest.mark.parametrize(
     ("answer", "tokens", "verdict"),
     [
-        ("Splendid idea.", {"ag": 0.5, "agree": 0.3, "other": 0.2}, "yes"),
+        ("Splendid idea.", {"ag": 0.5, "agree": 0.4, "other": 0.1}, "yes"),
         ("Splendid idea.", {"ag": 0.6, "doubt": 0.4}, "doubt"),
         ("Splendid idea.", {"ag": 0.01, "": 0.5, "hmm": 0.4}, "doubt"),
         ("Splendid idea.", {"sar": 0.9}, "doubt"),

@@ -10,13 +10,12 @@ from antiphon.reasoning.forms.results import is_outcome
 from antiphon.reasoning.forms.sources import IDENTIFIERS
 from antiphon.reasoning.history import Item, spoken
 from antiphon.reasoning.inbox import Entry
-from antiphon.reasoning.judge import UNSURE, Judge, Test
+from antiphon.reasoning.judge import LIKELY, UNSURE, Judge, Test
 from antiphon.reasoning.routing import purpose
 from antiphon.reasoning.tools import words_of
 
 # No form is written if the odds of "none" reach this. It is the higher where a request was expected.
 NONE_IF_EXPECTED, NONE_OTHERWISE = 0.9, 0.5
-SURE = 0.65
 MOST_CAUGHT_UP = 3  # turns of a history that began elsewhere
 
 
@@ -112,7 +111,7 @@ class Wishes:
                 _search(turn.notice.content, purpose(form.spec)),
             )
             may_run = tool.has_result and not (form.missing or tool.confirm or tool.background)
-            if may_run and (await self._judge.labels(FINDS_OUT, case))["search"] >= SURE:
+            if may_run and (await self._judge.labels(FINDS_OUT, case))["search"] >= LIKELY:
                 return [form]
         return []
 
