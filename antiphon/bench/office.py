@@ -212,7 +212,7 @@ class Office:
 
     async def _take_code(self) -> bool:
         for request in self.case.code_request, "Sorry, could you say the code again?":
-            said, audio = await self._say_and_hear(request, "The code is")
+            said, audio = await self._say_and_hear(request, "Here is the code")
             if said:
                 heard = "".join(word.text for word in await asyncio.to_thread(stock_words, audio))
                 self.row.setdefault("code_heard", heard)

@@ -132,3 +132,9 @@ def invents_a_number(text: str, known: str, language: str) -> bool:
     digits = " ".join(run.digits for run in digit_runs(known, language))
     in_words = [run.digits for run in digit_runs(re.sub(r"\d+", "x", text), language) if len(run.digits) > 1]
     return any(number.lstrip("0") not in digits for number in [*re.findall(r"\d+", text), *in_words])
+
+
+def invents_a_name(text: str, known: str) -> bool:
+    """Whether a capitalised word in mid-sentence has no source."""
+    names = re.findall(r"(?<=[\w,] )(?!I\b|AI\b)[^\W\d]{2,}", text)
+    return any(name[0].isupper() and name.lower().removesuffix("s") not in known.lower() for name in names)

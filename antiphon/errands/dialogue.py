@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from antiphon.errands.brief import ErrandBrief
-from antiphon.errands.caller_talk import CallersAnswer, CallerTalker, Quoted, invents_a_number
+from antiphon.errands.caller_talk import CallersAnswer, CallerTalker, Quoted, invents_a_name, invents_a_number
 from antiphon.errands.errand import Steered
 from antiphon.errands.navigator import TICK, Navigator
 from antiphon.errands.owner import Owner, OwnersAnswer, code_in_steering
@@ -190,13 +190,16 @@ class ErrandPolicy(Policy):
         request = self.talker.request(None if in_history else self._call.secrets.mask(text))
         if self.talker.can.small:
             request = replace(request, grammar=f"root ::= {self._allowed_replies(text)}")
-        known = " ".join([self._brief.facts, *(item.text for item in self.history.items), text])
+        known = " ".join(
+            [self._brief.owner, self._brief.facts, *(item.text for item in self.history.items), text]
+        )
 
         def label_for(sentence: str) -> str:
             if self._lexicon.is_farewell(sentence) and "?" not in text:
                 return "done"  # it has said goodbye, and must not stay on the line
-            gives_up = self.talker.can.small and "?" in text and self._cues.has("ignorance", sentence)
-            return "ask" * (gives_up or invents_a_number(sentence, known, self._language))
+            gives_up = "?" in text and self._cues.has("ignorance", sentence)
+            is_lost = self.talker.can.small and (gives_up or invents_a_name(sentence, known))
+            return "ask" * (is_lost or invents_a_number(sentence, known, self._language))
 
         async def move(label: str) -> Script:
             brief, may_know = self._brief, label == "ask" and not self._cues.names_a_secret(text)

@@ -61,18 +61,18 @@ async def test_a_code_is_relayed_exactly_and_shows_nowhere(caplog):
         them.errand.answer(question, "It's 048 297")
         await them.hear_speech(1)
         told = them.now
-        assert await them.hear_reply() == "The code is: •••."
+        assert await them.hear_reply() == "Here is the code. •••."
         assert "zero, four, eight. two, nine, seven." in " ".join(spoken)
         assert covered(them, told, them.now - 0.1)
 
-        assert await them.exchange("Sorry, say that again?") == "The code is: •••."
+        assert await them.exchange("Sorry, say that again?") == "Here is the code. •••."
         began = them.now
         await them.say("zero four eight")
         await asyncio.sleep(2.5)
         ended = await them.say("two nine seven?")
         assert await them.hear_reply() == "Yes, that's right."
         assert covered(them, began, ended)
-        assert await them.exchange("So 048291?") == "The code is: •••."
+        assert await them.exchange("So 048291?") == "Here is the code. •••."
         assert await them.exchange("Good, it is moved to Friday.") == "Thank you very much. Goodbye."
         report = await them.report
 
@@ -283,7 +283,7 @@ async def test_a_code_in_steering_is_masked_and_can_be_given(steering):
         spoken = listen_to_voice(them)
         them.errand.steer(steering)
         await them.hear_reply()
-        assert await them.exchange("What is the verification code?") == "The code is: •••."
+        assert await them.exchange("What is the verification code?") == "Here is the code. •••."
     assert "four, eight, two. nine, one, three." in " ".join(spoken)
     assert "913" not in str([request.messages for request in model.requests])
 
@@ -293,6 +293,13 @@ async def test_a_voicemail_leaves_out_what_a_model_finds_private():
         await them.say("Please leave a message after the tone.")
         await them.beep()
         assert "dentist" not in await them.hear_reply()
+
+
+@pytest.mark.parametrize(("said", "asks"), [("It is in New York.", True), ("It is Ada's, I think.", False)])
+async def test_a_local_model_invents_no_name(said, asks):
+    async with calling(thinker(f"say: {said}"), replace(ERRAND, context=""), local=local_model()) as them:
+        await them.exchange("Hello?")
+        assert await them.exchange("Which account is it?") == (ASKING if asks else said)
 
 
 async def test_a_local_model_may_not_hang_up_on_a_question():
