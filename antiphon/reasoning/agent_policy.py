@@ -25,6 +25,7 @@ from antiphon.reasoning.knowledge.passages import Passage
 from antiphon.reasoning.knowledge.recall import Recall
 from antiphon.reasoning.outside_events import OutsideEvents
 from antiphon.reasoning.policy import Policy
+from antiphon.reasoning.progress import ABOUT_THE_WORK, progress_if_asked
 from antiphon.reasoning.reasoner import Reasoner
 from antiphon.reasoning.remote_reasoner import RemoteReasoner
 from antiphon.reasoning.reply_options import ReplyOptions
@@ -59,9 +60,9 @@ class AgentPolicy(Policy):
             self._reasoner = RemoteReasoner(work, models.remote_agents)
         elif models.reasoner and reasons and models.reasoner_can.takes_grammar:
             wording = Wording(work, models.reasoner, self._truth, self.talker.with_note)
-            self._reasoner = FormReasoner(work, models.reasoner, wording)
+            self._reasoner = FormReasoner(work, models.reasoner, self._truth, wording)
         elif models.reasoner and reasons:
-            self._reasoner = ToolReasoner(work, models.reasoner)
+            self._reasoner = ToolReasoner(work, models.reasoner, self._truth)
         self.specs = [tool.spec for tool in work.tools if not models.remote_agents] if self._reasoner else []
         if self._reasoner and not (self.specs or isinstance(self._reasoner, FormReasoner)):
             self.specs = [ANY_TASK]
@@ -106,7 +107,7 @@ class AgentPolicy(Policy):
         )
         requests = [test.request() for test in tests]
         if isinstance(self._reasoner, FormReasoner):
-            requests += [*self._reasoner.openings(), self.talker.request("")]
+            requests += [*self._reasoner.openings(), ABOUT_THE_WORK.request(), self.talker.request("")]
         return requests
 
     def start(self) -> None:
@@ -155,6 +156,8 @@ class AgentPolicy(Policy):
         backing = Backing(self._truth, lines["acknowledge"], partial(has_question, lexicon=self.work.lexicon))
         if dispatcher and options.in_conversation:
             backing = replace(backing, hand_off=dispatcher.hand_off, overhear=dispatcher.overhear)
+            if talker.can.small:
+                backing = replace(backing, progress=partial(progress_if_asked, self.work, self._judge))
         if options.functions and talker.can.takes_grammar:
             items = [*(options.context or self.history.items), *([Item("caller", turn.text)] if turn else [])]
             expected = self._expected_functions(items[-1].text if items else "")

@@ -1,13 +1,13 @@
 """The talker's replies: its own words, or a hand-off."""
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from antiphon.events import new_id
 from antiphon.language.sentences import without_stops
 from antiphon.models.protocols import Request, Sound, ToolCall
-from antiphon.reasoning.routing import UNKNOWN
+from antiphon.reasoning.routing import FACTS, UNKNOWN
 from antiphon.reasoning.script import Played, Script
 from antiphon.reasoning.talker import Talker
 from antiphon.reasoning.truth import Truth, Unfounded
@@ -84,6 +84,7 @@ class Backing:
     asks: Callable[[str], bool]  # whether a turn has a question in it
     hand_off: Callable[[str], None] = lambda label: None
     overhear: Callable[[Script], None] = lambda reply: None
+    progress: Callable[[str], Awaitable[str]] | None = None  # the reply, if a turn asks how the work is going
 
 
 class RoutedAnswer(Answer):
@@ -115,6 +116,10 @@ class RoutedAnswer(Answer):
         request, can = await self._talker.informed(self._request), self._talker.can
         may_hand_off = UNKNOWN in self._routes.labels and request.grammar == self._routes.grammar
         said, recall = request.messages[-1].content, self._talker.recall
+        if self._backing.progress and (progress := await self._backing.progress(said)):
+            self.label, self._backing = FACTS, replace(self._backing, overhear=lambda reply: None)
+            yield progress
+            return
         # The odds cost no pass, as the first token needs the same one.
         if can.cache and may_hand_off and self._routes.is_in_doubt(await can.cache.likeliest(request)):
             request = replace(request, grammar=self._routes.hand_off_grammar)

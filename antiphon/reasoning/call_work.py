@@ -94,6 +94,10 @@ class CallWork:
         ]
 
     @property
+    def latest_progress(self) -> str:
+        return next((without_markers(task.message) for task in self.running if is_sentence(task.message)), "")
+
+    @property
     def busy(self) -> bool:
         if (question := self.consent.question) and not (self.consent.granting or question.waits):
             return bool(self.running)  # it is the caller who is awaited
@@ -226,8 +230,7 @@ class CallWork:
                 self.changed()
             elif self.clock() - max(quiet_since, self.last_spoke) >= gap and not self.agenda.next():
                 gap, quiet_since = min(2 * gap, LATEST_UPDATE), self.clock()
-                news = (without_markers(task.message) for task in self.running if is_sentence(task.message))
-                latest = next(news, "")
+                latest = self.latest_progress
                 self.agenda.add(
                     Remark(latest if latest not in ("", told) else self.lines["working"], "aside")
                 )

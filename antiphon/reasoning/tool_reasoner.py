@@ -13,6 +13,7 @@ from antiphon.reasoning.reasoner import Reasoner
 from antiphon.reasoning.reasoner_view import render
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tools import Arguments, BadArguments
+from antiphon.reasoning.truth import Truth
 
 QUICK = 1.0  # a tool that is done by then answers its call directly; a slower one reports as an event
 MOST_ROUNDS = 10
@@ -54,9 +55,11 @@ class ToolReasoner(Reasoner):
 
     deadline, overhears = 90, True
 
-    def __init__(self, work: CallWork, model: LanguageModel, *, explains_failures: bool = True) -> None:
+    def __init__(
+        self, work: CallWork, model: LanguageModel, truth: Truth, *, explains_failures: bool = True
+    ) -> None:
         super().__init__(work, explains_failures=explains_failures)
-        self._model = model
+        self._model, self._truth = model, truth
         self._seen: set[str] = set()
         self._length_before_batch = 0
         self._started: list[Task] = []
@@ -84,7 +87,14 @@ class ToolReasoner(Reasoner):
 
     async def _think(self, batch: list[Entry]) -> None:
         for _ in range(MOST_ROUNDS):
-            said = await self._pass_on(self._model.stream(self.request()))
+            deltas = self._model.stream(request := self.request())
+            # With news in hand it is reporting that, and a check would only delay the answer.
+            is_reporting = any(
+                not entry.task or entry.task.status != "failed" for entry in self.unspoken.entries
+            )
+            if not (is_reporting or self._muted):
+                deltas = self._truth.screened(deltas, request)
+            said = await self._pass_on(deltas)
             if not said.tool_calls:
                 self._view += [said] if said.content.strip() else []
                 return

@@ -14,7 +14,7 @@ from antiphon.language.digits import digit_runs
 from antiphon.language.lexicon import split_words
 from antiphon.language.sentences import sentences
 from antiphon.models.llm.completion import complete
-from antiphon.models.protocols import LanguageModel, Message, Request
+from antiphon.models.protocols import Delta, LanguageModel, Message, Request, ToolCall
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.grounding import was_said
 from antiphon.reasoning.judge import UNSURE, Judge, Test
@@ -123,13 +123,44 @@ class Truth:
                     yield token
         except Unfounded as unfounded:
             rest = "" if unfounded.claim else await self._without_it(model, request, opening + said)
-            broken_off = "… " * bool(re.search(r"[\w,]\s*$", said))
             instead = self._what_was_done() if unfounded.claim and not self._subject else lines["unknown"]
             vouched_for = self._subject and not self._checks_claims
-            yield rest or broken_off + (lines["done"] if vouched_for else instead)
+            yield rest or _break_after(said) + (lines["done"] if vouched_for else instead)
+
+    async def screened(
+        self, deltas: AsyncGenerator[Delta, None], request: Request
+    ) -> AsyncGenerator[Delta, None]:
+        """For a reasoner that calls tools. Its words end at a false claim, but its calls are all made."""
+        calls: list[ToolCall] = []
+
+        async def words() -> AsyncGenerator[str, None]:
+            async for delta in deltas:
+                if isinstance(delta, str):
+                    yield delta
+                elif isinstance(delta, ToolCall):
+                    calls.append(delta)
+
+        lookups = [task for task in self._work.tasks.having("done") if not task.is_write]
+        truth, said = self.about(lookups[-1]) if lookups else self, ""
+        async with aclosing(deltas):
+            try:
+                async with aclosing(truth.checked(words(), request, small=False)) as checked:
+                    async for token in checked:
+                        said += token
+                        yield token
+            except Unfounded:
+                calls += [delta async for delta in deltas if isinstance(delta, ToolCall)]
+                if not calls:
+                    yield _break_after(said) + self._what_was_done()
+        for call in calls:
+            yield call
 
     def _what_was_done(self) -> str:
         lines, writes = self._work.lines, [task for task in self._work.tasks.on_record() if task.is_write]
+        if (task := self._work.subject) and task.status == "failed":
+            return (
+                f"{lines['unsure' if task.in_doubt else 'failed']} {without_markers(task.for_caller)}".strip()
+            )
         if not writes:
             return lines["cannot"]
         told = writes[-1].message
@@ -161,8 +192,9 @@ class Truth:
             if await self._judge.odds(OVERCLAIMS, _case(self._record(), sentence)) >= UNSURE:
                 raise Unfounded(claim=True)
         details = filter(self._needs_a_source, _WORD.finditer(sentence))
-        if sources is not None and not all(sources(word[0]) for word in details):  # noqa: SIM102
-            if self._subject or await self._judge.odds(ABOUT_US, sentence.strip()) >= UNSURE:
+        if sources is not None and not all(sources(word[0]) for word in details):
+            is_a_result = self._subject or self._work.running  # or a guess at one that has yet to come
+            if is_a_result or await self._judge.odds(ABOUT_US, sentence.strip()) >= UNSURE:
                 raise Unfounded(claim=False)
 
     def _claims(self, words: list[str]) -> bool:
@@ -202,6 +234,10 @@ class Truth:
         # What a client's functions have done is in no task.
         lines += [f"done: {item.text}" for item in work.history.items[-2:] if item.author == "result"]
         return "; ".join(line[:200] for line in lines) or "nothing"
+
+
+def _break_after(said: str) -> str:
+    return "… " * bool(re.search(r"[\w,]\s*$", said))
 
 
 def _unmarked(sentence: str) -> str:

@@ -116,6 +116,15 @@ async def test_a_lookup_is_tried_before_saying_that_it_does_not_know(form, kind,
     assert len(calls) == ("Swan" in reply)
 
 
+async def test_a_copy_of_the_last_form_is_written_again_for_a_new_request():
+    copied = 'find_rooms(city="Leeds", view=null)'
+    forms = {"new one": copied.replace("Leeds", "York"), "Caller": copied}
+    async with at_the_inn(writing(forms), "find_rooms") as (_, say, calls):
+        await say("A hotel in Leeds")
+        await say("A hotel in York")
+    assert calls == [("find_rooms", "Leeds"), ("find_rooms", "York")]
+
+
 async def test_a_value_comes_from_a_result_and_from_an_earlier_turn():
     forms = {
         "Leeds": 'find_rooms(city="Leeds", view=null)',

@@ -234,7 +234,7 @@ async def test_words_before_a_tool_call_do_not_count_as_reporting_a_failure():
         raise ToolError("We are closed.")
 
     steps = iter([[call("refuse")], ["Let me check. ", call("list_tasks")], []])
-    async with calling([refuse], lambda request: next(steps)) as caller:
+    async with calling([refuse], lambda r: "no" if "judge" in r.conversation else next(steps)) as caller:
         await caller.say("Try it please.")
         await asyncio.sleep(8)
     assert caller.replies == [ACK, "Let me check.", f"{FAILED} We are closed."]

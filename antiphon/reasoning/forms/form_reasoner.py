@@ -17,13 +17,14 @@ from antiphon.reasoning.forms.wording import IS_COVERED, Wording
 from antiphon.reasoning.inbox import RUNTIME, Entry
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tool_reasoner import ToolReasoner
+from antiphon.reasoning.truth import Truth
 
 MOST_STEPS = 3  # lookups on the way to one action
 
 
 class FormReasoner(ToolReasoner):
-    def __init__(self, work: CallWork, model: LanguageModel, wording: Wording) -> None:
-        super().__init__(work, model, explains_failures=False)
+    def __init__(self, work: CallWork, model: LanguageModel, truth: Truth, wording: Wording) -> None:
+        super().__init__(work, model, truth, explains_failures=False)
         self._wording, self._outcomes = wording, Outcomes(work)
         self._wishes = Wishes(work, model, self._outcomes)
         self._goal: Form | None = None  # it lacks a value

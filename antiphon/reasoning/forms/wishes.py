@@ -16,6 +16,7 @@ from antiphon.reasoning.tools import words_of
 
 # No form is written if the odds of "none" reach this. It is the higher where a request was expected.
 NONE_IF_EXPECTED, NONE_OTHERWISE = 0.9, 0.5
+NEW_REQUEST = "(The earlier request is over. This is a new one, so go by these last words.)"
 MOST_CAUGHT_UP = 3  # turns of a history that began elsewhere
 
 
@@ -161,8 +162,10 @@ class Wishes:
         if (none or 0) >= (NONE_IF_EXPECTED if named or turn.answers else NONE_OTHERWISE):
             return []
         forms = await self.filler.fill(items, among, optional=none is None)
-        if named and forms and all(self._outcomes.repeats(form) and form.spec not in named for form in forms):
-            return await self.filler.fill(items, named)  # a mere repeat is set aside for the talker's choice
+        if named and forms and all(map(self._outcomes.repeats, forms)):
+            # A mere repeat is set aside for the talker's choice. If that is the same tool, it may be a copy.
+            is_same = any(form.spec in named for form in forms)
+            return await self.filler.fill(items, named, hint=NEW_REQUEST * is_same)
         return forms
 
     async def _is_new(self, form: Form, turn: Entry) -> bool:

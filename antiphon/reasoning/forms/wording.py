@@ -28,6 +28,7 @@ MOST_NOTES = 2  # the latest results
 SPEECH = r'root ::= " " [A-Z0-9¿¡$] [^\n_{(]+'
 ASKS = ("ask", "ask_again", "ask_last")
 MOST_CHOICES = 5
+WORTH_QUOTING = 0.15  # odds. They are low where the answer is a no, and a quotation cannot be false
 
 
 def _case(notes: str, question: str) -> str:
@@ -112,7 +113,7 @@ class Wording:
         passages = work.recall.found_for(turn) if work.recall else []
         results = [outcome_text(item) for item in work.history.all if is_outcome(item)][-MOST_NOTES:]
         note = ANSWER.format(words=words)
-        if passages and await judge.odds(IS_COVERED, _case("\n".join(passages), words)) > UNSURE:
+        if passages and await judge.odds(IS_COVERED, _case("\n".join(passages), words)) > WORTH_QUOTING:
             return self._write(note, self._truth, f"root ::= {quotation_of(passages)}")
         if await judge.odds(IS_COVERED, _case("\n".join([instructions, *results]), words)) > UNSURE:
             return self._write(note, self._truth)
