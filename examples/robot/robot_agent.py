@@ -25,6 +25,7 @@ def agent_for(robot: Robot) -> Agent:
     return Agent(
         instructions="You are a robot arm on a desk with a red cup, yellow paper, a tray and a bin.",
         greeting="What shall I move?",
+        vocabulary=["cup", "paper", "tray", "bin"],
         tools=[move_things],
     )
 
