@@ -163,9 +163,10 @@ class Wishes:
             return []
         forms = await self.filler.fill(items, among, optional=none is None)
         if named and forms and all(map(self._outcomes.repeats, forms)):
-            # A mere repeat is set aside for the talker's choice. If that is the same tool, it may be a copy.
-            is_same = any(form.spec in named for form in forms)
-            return await self.filler.fill(items, named, hint=NEW_REQUEST * is_same)
+            if all(form.spec not in named for form in forms):  # set aside for the talker's choice
+                return await self.filler.fill(items, named)
+            if not self._outcomes.tools[turn.label].confirm:  # a second write has its own check
+                return await self.filler.fill(items, named, hint=NEW_REQUEST)
         return forms
 
     async def _is_new(self, form: Form, turn: Entry) -> bool:
