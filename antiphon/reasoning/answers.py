@@ -117,7 +117,7 @@ class RoutedAnswer(Answer):
         may_hand_off = UNKNOWN in self._routes.labels and request.grammar == self._routes.grammar
         said, recall = request.messages[-1].content, self._talker.recall
         if self._backing.progress and (progress := await self._backing.progress(said)):
-            self.label, self._backing = FACTS, replace(self._backing, overhear=lambda reply: None)
+            self.label = FACTS
             yield progress
             return
         # The odds cost no pass, as the first token needs the same one.

@@ -107,10 +107,8 @@ class Wishes:
     async def lookups_for(self, turn: Entry) -> list[Form]:
         """For a question that nothing known answers: a form that it did not ask for, which may tell."""
         for form in self._unwanted:
-            tool, case = (
-                self._outcomes.tools[form.spec.name],
-                _search(turn.notice.content, purpose(form.spec)),
-            )
+            tool = self._outcomes.tools[form.spec.name]
+            case = _search(turn.notice.content, purpose(form.spec))
             may_run = tool.has_result and not (form.missing or tool.confirm or tool.background)
             if may_run and (await self._judge.labels(FINDS_OUT, case))["search"] >= LIKELY:
                 return [form]
