@@ -2,7 +2,6 @@
 
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.judge import UNSURE, Judge, Test
-from antiphon.reasoning.tools import words_of
 
 
 def _case(work: str, words: str) -> str:
@@ -27,6 +26,5 @@ ABOUT_THE_WORK = Test(
 async def progress_if_asked(work: CallWork, judge: Judge, words: str) -> str:
     if not (task := next((task for task in work.running if not task.parent), None)):
         return ""
-    job = ", ".join([" ".join(words_of(task.tool.name)), *map(str, task.arguments.values())])
-    is_asked = (await judge.labels(ABOUT_THE_WORK, _case(job, words)))["progress"] > UNSURE
+    is_asked = (await judge.labels(ABOUT_THE_WORK, _case(task.in_words, words)))["progress"] > UNSURE
     return f"{work.lines['working']} {work.latest_progress}".strip() if is_asked and work.running else ""

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import math
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, Protocol
@@ -15,7 +15,17 @@ from pydantic_core import to_json
 from antiphon.errors import first_line
 from antiphon.events import TaskStatus
 from antiphon.images import IN_WORDS, Image
-from antiphon.reasoning.tools import Arguments, CallInfo, CarryOut, Telephone, Tool, ToolContext, ToolError
+from antiphon.reasoning.tools import (
+    Arguments,
+    CallInfo,
+    CarryOut,
+    Telephone,
+    Tool,
+    ToolContext,
+    ToolError,
+    words_of,
+)
+from antiphon.voice.markers import without_markers
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +71,18 @@ class Task:
     def is_same(self, tool: Tool, arguments: Arguments) -> bool:
         """By name, since a resumed call may have been given tools of its own."""
         return (self.tool.name, self.arguments) == (tool.name, arguments)
+
+    @property
+    def in_words(self) -> str:
+        """As a judge is shown it."""
+        return ", ".join([" ".join(words_of(self.tool.name)), *map(str, self.arguments.values())])
+
+    def apology(self, lines: Mapping[str, str]) -> str:
+        """What the caller hears of its failure."""
+        reason = without_markers(self.for_caller)
+        if reason in (lines["unsure"], lines["gave_up"]):  # a job's, which are apologies already
+            return reason
+        return f"{lines['unsure' if self.in_doubt else 'failed']} {reason}".strip()
 
     def describe(self) -> str:
         progress = f" at {self.progress:.0%}" if self.progress is not None else ""

@@ -158,9 +158,7 @@ class Truth:
     def _what_was_done(self) -> str:
         lines, writes = self._work.lines, [task for task in self._work.tasks.on_record() if task.is_write]
         if (task := self._work.subject) and task.status == "failed":
-            return (
-                f"{lines['unsure' if task.in_doubt else 'failed']} {without_markers(task.for_caller)}".strip()
-            )
+            return task.apology(lines)
         if not writes:
             return lines["cannot"]
         told = writes[-1].message
@@ -226,10 +224,7 @@ class Truth:
         work = self._work
         tasks = [("done", task) for task in work.tasks.on_record()[-4:]]
         tasks += [("under way", task) for task in work.tasks.having("running")]
-        lines = [
-            f"{state}: {', '.join([' '.join(words_of(task.tool.name)), *map(str, task.arguments.values())])}"
-            for state, task in tasks
-        ]
+        lines = [f"{state}: {task.in_words}" for state, task in tasks]
         lines += [f"found: {self._subject.message}"] if self._subject else []
         # What a client's functions have done is in no task.
         lines += [f"done: {item.text}" for item in work.history.items[-2:] if item.author == "result"]

@@ -53,10 +53,7 @@ class UnspokenResults:
         if not task:
             return self._work.read_out(entry.notice)
         if task.status == "failed" and not _is_news(entry):
-            reason = without_markers(task.for_caller)
-            if reason in (lines["unsure"], lines["gave_up"]):  # a job's, which are apologies already
-                return reason
-            return f"{lines['unsure' if task.in_doubt else 'failed']} {reason}".strip()
+            return task.apology(lines)
         if is_sentence(result):
             return without_markers(result)
         return lines["done" if not _is_news(entry) and (task.is_write or not result) else "apology"]
