@@ -50,30 +50,31 @@ ANSWERS = Test(
     ),
 )
 FURTHER_QUESTIONS = Test(
-    "A caller has confirmed a booking, and then asks this. Say what they want: information (about what they "
-    "have booked), alternative (something different, or more), time (to decide), repetition (of what was "
-    "read to them), or reassurance (they doubt the booking or the agent).",
+    "A caller has confirmed a booking, and then asks this. Say what kind of question it is: information "
+    "(about what they have booked), alternative (something different, or more), delay (they want to decide "
+    "later), repeat (of what was read to them), or doubt (of the booking or the agent).",
     (
         ("How long does delivery take?", "information"),
         ("Could we do 4 o'clock instead?", "alternative"),
         ("Give me their number, please. And is there a car park?", "information"),
-        ("Can I let you know tomorrow?", "time"),
+        ("Can I let you know tomorrow?", "delay"),
         ("What will the total be?", "information"),
         ("Have you got one closer to town?", "alternative"),
-        ("Sorry, which company are you from?", "reassurance"),
+        ("Sorry, which company are you from?", "doubt"),
         ("What do they charge, and where are they?", "information"),
         ("Can you add my brother as well?", "alternative"),
         ("Is the room air conditioned?", "information"),
-        ("What happens if I don't agree?", "reassurance"),
+        ("What happens if I don't agree?", "doubt"),
         ("When does it arrive?", "information"),
         ("Is there anything quieter?", "alternative"),
-        ("Haven't I booked that already?", "reassurance"),
+        ("Haven't I booked that already?", "doubt"),
         ("Which gate does it leave from?", "information"),
-        ("Must I say now?", "time"),
+        ("Must I say now?", "delay"),
         ("Make it for two, would you?", "alternative"),
-        ("What day was that, sorry?", "repetition"),
+        ("What day was that, sorry?", "repeat"),
         ("Can you check whether it has a lift?", "information"),
-        ("Is that in pounds, did you say?", "repetition"),
+        ("Is that in pounds, did you say?", "repeat"),
+        ("Pardon, how much was that?", "repeat"),
         ("Who is the guide? Is it far?", "information"),
         ("Do you have any ground floor ones free?", "alternative"),
         ("When will it be ready?", "information"),
@@ -125,7 +126,7 @@ def has_question(words: str, lexicon: Lexicon) -> bool:
 def apart(answer: str, lexicon: Lexicon) -> tuple[str, str]:
     """What comes before a question, and the rest. A wrong cut hides nothing, since both are judged."""
     clauses = [0, *(joint.end() for joint in re.finditer(r"[.,!;:?]\s+|[.!,](?=[A-Z])|\s(?=¿)", answer))]
-    for word in re.finditer(r"\S+", answer):
+    for word in re.finditer(r"[^\s.,!]+[.,!]*", answer):
         words = split_words(answer[word.start() : word.start() + 80])
         joined = 0 if re.search(r"[.!?]$", word[0]) else lexicon.joiners.start(words)
         if (joined or word.start() in clauses) and lexicon.questions.start(words[joined:]):

@@ -1,9 +1,10 @@
 """Narrow questions about meaning. The model sees the case, and nothing else of the call."""
 
 import asyncio
+import json
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from antiphon.language.lexicon import split_words
 from antiphon.models.llm.completion import complete
@@ -60,3 +61,9 @@ class Judge:
         """The odds of any word, which are 0 if it did not give it."""
         known = {answer for _, answer in test.examples if isinstance(answer, str)}
         return await _first_words(self.model, test.request(case, self.conversation), known)
+
+    async def choice(self, test: Test, case: str, options: Collection[str]) -> str | None:
+        """One of the case's own options. It is for a model that takes a grammar."""
+        grammar = f"root ::= {' | '.join(json.dumps(it, ensure_ascii=False) for it in options)}"
+        chosen = await complete(self.model, replace(test.request(case, self.conversation), grammar=grammar))
+        return chosen if chosen in options else None

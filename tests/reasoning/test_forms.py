@@ -18,7 +18,7 @@ from antiphon.models.protocols import Request, ToolSpec
 from antiphon.reasoning.forms import notation, prompt
 from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.results import outcome_item
-from antiphon.reasoning.forms.wishes import FINDS_OUT, WANTS
+from antiphon.reasoning.forms.wishes import FINDS_OUT, WANTS, WANTS_MORE
 from antiphon.reasoning.history import Item
 
 pytestmark = pytest.mark.looptime(noop_cycles=0)
@@ -254,8 +254,22 @@ async def test_only_a_value_with_a_source_is_kept(text, said, kept):
 
 
 async def test_a_value_in_other_words_is_kept_if_the_model_stands_by_it():
-    assert await filled('goal="New York"', "To NYC", judged="yes") == {"goal": "New York"}
-    assert await filled('goal="Caller"', "To NYC", judged="yes") == {}
+    assert await filled('goal="New York"', "To NYC", judged="stated") == {"goal": "New York"}
+    assert await filled('goal="New York"', "To Leeds", judged="guessed") == {}
+    assert await filled('goal="Caller"', "To NYC", judged="stated") == {}
+
+
+@pytest.mark.parametrize(
+    ("said", "judged", "day"),
+    [
+        ("Call off Saturday", "stated", "Saturday"),
+        ("Make it the 10th.", "stated", "10th"),
+        ("Anything but Saturday", "opposite", None),
+        *((words, "stated", None) for words in ("The second one", "First class", "To 5th Avenue", "Go now")),
+    ],
+)
+async def test_a_day_that_the_model_left_out_gets_a_second_look(said, judged, day):
+    assert (await filled("day=null", said, judged=judged)).get("day") == day
 
 
 async def test_an_option_is_not_copied_from_a_result():
@@ -314,3 +328,101 @@ async def test_an_option_carries_to_the_next_lookup_unless_it_is_waived(words, f
             caller.type(text)
             await asyncio.sleep(12)
     assert fares == ["first", fare]
+
+
+@tool
+def one_way(leaving: date, cabin: Literal["coach", "first"] | None = None) -> None: ...
+
+
+@tool
+def round_trip(leaving: date, back: date, cabin: Literal["coach", "first"] | None = None) -> None: ...
+
+
+def flight_filler(forms, judged):
+    def respond(request):
+        if not request.grammar:
+            return judged
+        return [next(form for form in forms if form.partition("(")[0] in request.grammar)]
+
+    calendar = Calendar(date(2031, 3, 3), load_lexicon("en"))
+    return Filler(small(Model(respond)), [one_way.spec, round_trip.spec], Request(()), lambda: calendar)
+
+
+@pytest.mark.parametrize(
+    ("judged", "values"),
+    [
+        ("stated", {"leaving": "Friday", "back": "Sunday", "cabin": "coach"}),
+        ("guessed", {"leaving": "Friday"}),
+    ],
+)
+async def test_a_second_day_and_an_option_find_their_place_if_they_were_meant(judged, values):
+    filler = flight_filler(
+        ['one_way(leaving="Friday")', 'round_trip(leaving="Friday", back="Sunday")'], judged
+    )
+    items = [Item("caller", "Out on Friday in coach, home on Sunday")]
+    [form] = await filler.fill(items, [one_way.spec, round_trip.spec])
+    assert form.values == values
+
+
+async def test_a_turn_that_is_taken_again_does_not_build_on_its_first_reading():
+    filler = flight_filler(['one_way(leaving="Friday", cabin="first")', "round_trip(leaving=null)"], "no")
+    items = [Item("caller", "Friday, in first"), Item("caller", "A round trip")]
+    filler.keep(items[0].id, await filler.fill(items[:1], [one_way.spec]))
+    for _ in range(2):
+        filler.reopen(items[1].id)
+        filler.keep(items[1].id, forms := await filler.fill(items, [round_trip.spec]))
+        assert forms[0].values == {"leaving": "Friday", "cabin": "first"}
+
+
+@pytest.mark.parametrize(("words", "account"), [("Pay Ann", "savings"), ("Pay Ann from current", "current")])
+async def test_the_choice_that_came_up_last_holds_unless_another_is_named(words, account):
+    @tool
+    async def balance(account: Literal["current", "savings"]) -> None: ...
+
+    @tool(confirm="From {account}?")
+    async def pay(account: Literal["current", "savings"]) -> None: ...
+
+    forms = {"Pay": 'pay(account="current")'} | {
+        it: f'balance(account="{it}")' for it in ("current", "savings")
+    }
+    async with phone(
+        fake_models(Model("pay"), reasoner=writing(forms)), Agent(tools=[balance, pay])
+    ) as caller:
+        for text in "My current balance", "And savings", words:
+            caller.type(text)
+            await asyncio.sleep(12)
+    assert caller.replies[-1] == f"From {account}?"
+
+
+async def test_asking_for_others_tells_the_rows_that_have_not_been_told():
+    def respond(request):
+        if request.messages[0].content == WANTS_MORE.instructions:
+            return "more"
+        is_for_others = (
+            "not been mentioned" in str(request.messages) and "Crown" in request.messages[-2].content
+        )
+        words = " There is the Crown." if is_for_others else " There is the Swan."
+        return writing({"Caller": 'find_rooms(city="Leeds", view=null)'}, words=words).respond(request)
+
+    async with at_the_inn(small(Model(respond)), "unknown") as (_, say, _):
+        assert await say("A hotel in Leeds") == "There is the Swan."
+        assert await say("Any others?") == "There is the Crown."
+        assert (await say("And more?")).startswith("I found nothing else.")
+
+
+async def test_a_restored_history_takes_its_state_from_the_calls_in_it():
+    found = []
+
+    @tool
+    async def trains(day: date, at: time, seats: int, to: str) -> None:
+        found.append((day, at, seats, to))
+
+    reasoner = writing({"York": 'trains(day=null, at=null, seats=null, to="York")'})
+    given = {"day": "2031-03-08", "at": "07:20", "seats": "3", "to": "Leeds"}
+    async with phone(fake_models(Model("trains"), reasoner=reasoner), Agent(tools=[trains])) as caller:
+        for item in Item("caller", "Trains, please"), outcome_item("trains", given, "[]"):
+            caller.call.history.add(item)
+        caller.type("And to York")
+        await asyncio.sleep(12)
+    assert found == [(date(2031, 3, 8), time(7, 20), 3, "York")]
+    assert 'trains(day="March 8", at="7:20 am", seats=3, to="Leeds")' in str(reasoner.requests[-1].messages)

@@ -9,7 +9,7 @@ from antiphon.events import new_id
 from antiphon.models.protocols import LanguageModel, Message, ModelError, Request, ToolCall
 from antiphon.reasoning.agreement import has_question
 from antiphon.reasoning.call_work import CallWork
-from antiphon.reasoning.forms.filler import Form
+from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.notation import fields_of
 from antiphon.reasoning.forms.outcomes import Outcomes
 from antiphon.reasoning.forms.wishes import Wishes
@@ -174,5 +174,5 @@ class FormReasoner(ToolReasoner):
     def _record(self, task: Task) -> None:
         self._outcomes.record(task)
         if task.status == "done" and task.is_write:
-            self._wishes.filler.carried.clear()
+            self._wishes.filler.settle()
             self._wording.asks.clear()

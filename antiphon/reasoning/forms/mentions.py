@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from antiphon.language.days import Calendar
-from antiphon.language.lexicon import load_lexicon
+from antiphon.language.lexicon import Lexicon, load_lexicon
 from antiphon.language.times import times_meant
 
 T = TypeVar("T")
@@ -27,8 +27,7 @@ def days_in(text: str, today: date, language: str) -> dict[str, str]:
         return None
 
     for words, day in _spans(text, read):
-        month = calendar.lexicon.calendar["months"][day.month - 1]
-        ways |= dict.fromkeys([words, day.isoformat(), f"{month} {day.day}"], words)
+        ways |= dict.fromkeys([words, day.isoformat(), spelt(day, calendar.lexicon)], words)
     return ways
 
 
@@ -42,6 +41,13 @@ def times_in(text: str, language: str) -> dict[str, str]:
         for each in meant:
             ways |= dict.fromkeys([*_written(each), *[words] * (len(meant) == 1)], f"{each:%H:%M}")
     return ways
+
+
+def spelt(moment: date | time, lexicon: Lexicon) -> str:
+    """One of the ways in which a model may write it."""
+    if isinstance(moment, time):
+        return _written(moment)[0]
+    return f"{lexicon.calendar['months'][moment.month - 1]} {moment.day}"
 
 
 def _written(moment: time) -> list[str]:

@@ -33,6 +33,15 @@ def required_of(schema: Schema, root: Schema) -> list[str]:
     ]
 
 
+def needed_by(spec: ToolSpec) -> list[str]:
+    return required_of(spec.parameters, spec.parameters)
+
+
+def day_fields_of(spec: ToolSpec) -> list[str]:
+    fields = fields_of(spec).items()
+    return [name for name, schema in fields if "date" in map(kind_of, shapes(schema, spec.parameters))]
+
+
 def shapes(schema: object, root: Schema) -> list[Schema]:
     options = options_of(schema, root) or [{}]
     kinds = [
@@ -117,7 +126,7 @@ def grammar_of(
 
     forms = []
     for spec in specs:
-        needed = () if nulls else required_of(spec.parameters, spec.parameters)
+        needed = () if nulls else needed_by(spec)
         fields = [
             f"{_json(f'{n}=')} {value(s, spec.parameters, 0, n not in needed)}"
             for n, s in fields_of(spec).items()

@@ -3,10 +3,16 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date, time
+from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from antiphon.reasoning.call_work import CallWork
-from antiphon.reasoning.forms.filler import Form
+from antiphon.reasoning.forms.form import Form
+from antiphon.reasoning.forms.mentions import spelt
 from antiphon.reasoning.forms.results import is_outcome, outcome_item
+from antiphon.reasoning.history import Item
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tools import Arguments, Tool
 
@@ -32,6 +38,19 @@ class Outcomes:
         calls = (item.call for item in items if item.call and item.call.name in self.tools)
         return [(self.tools[call.name], json.loads(call.arguments)) for call in calls]
 
+    def form_of(self, item: Item) -> Form | None:
+        """The form that would have led to this item, if it is the outcome of a call."""
+        if not (is_outcome(item) and item.call and (tool := self.tools.get(item.call.name))):
+            return None
+        given, values, written = json.loads(item.call.arguments), dict[str, Any](), dict[str, Any]()
+        for name, value in (self._valid(tool, given) or {}).items():
+            if name in given and value is not None:
+                values[name] = written[name] = to_jsonable_python(value, fallback=str)
+                if type(value) in (date, time):
+                    written[name] = spelt(value, self._work.lexicon)
+                    values[name] = values[name].removesuffix(":00")
+        return Form(tool.spec, values, written)
+
     def repeats(self, form: Form) -> bool:
         """Back to the last other write, which may have changed the answer, or undone it."""
         for tool, arguments in self.made:
@@ -41,10 +60,12 @@ class Outcomes:
                 break
         return False
 
-    def covers(self, form: Form) -> bool:
-        """Whether a call has been made with these values, and perhaps more."""
-        return any(
-            t.spec is form.spec and self._alike(t, given, given | form.values) for t, given in self.made
+    def differs(self, form: Form) -> bool:
+        """Whether it changes a value that the latest call of its tool had."""
+        tool = self.tools[form.spec.name]
+        given = next((given for made, given in self.made if made is tool), {})
+        return bool(given) and not self._alike(
+            tool, given, {n: form.values.get(n, v) for n, v in given.items()}
         )
 
     def is_of(self, form: Form, task: Task) -> bool:

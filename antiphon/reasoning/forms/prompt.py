@@ -11,7 +11,7 @@ JOB = """\
 You take notes on a phone call. Write the form of the action that the caller wants now, \
 going by their last words.
 Fill in each field from anywhere in the call, with the latest value \
-that the caller gave or accepted.
+that the caller gave or accepted. Write an amount as a bare number.
 Write null for a field that was not given. Never guess a value. Write none if they want no action now."""
 
 ACTIONS = """\
@@ -20,6 +20,7 @@ find_classes: Find classes in a subject.
 - subject (text)
 - level ("beginner" or "advanced")
 - day (date)
+- price (text) The most that it may cost
 enrol: Enrol someone in a class.
 - class_name (text)
 - student (text)
@@ -29,16 +30,17 @@ enrol: Enrol someone in a class.
 Call:
 """
 FOUND = """\
-Result of find_classes(subject="pottery", day="Tuesday"):
+Result of find_classes(subject="pottery", day="Tuesday", price="50"):
 1. class_name: Clay Club, level: beginner, price: 30
 2. class_name: Wheel Works, level: beginner, price: 45
 Agent: There is Clay Club, for 30 dollars."""
+FIND = 'find_classes(subject={}, level={}, day={}, price="50")'
 ENROL = 'enrol(class_name="Wheel Works", student={}, places={}, day="{}")'
 EXAMPLES = [
-    ("Caller: Hi, I'm looking for a class.", "find_classes(subject=null, level=null, day=null)"),
+    ("Caller: Hi, I'm looking for a class, at 50 dollars or less.", FIND.format("null", "null", "null")),
     (
         "Agent: In which subject?\nCaller: Pottery, on Tuesday.",
-        'find_classes(subject="pottery", level=null, day="Tuesday")',
+        FIND.format('"pottery"', "null", '"Tuesday"'),
     ),
     (f"{FOUND}\nCaller: Anything else?\nAgent: Wheel Works is 45.\nCaller: Is that for beginners?", "none"),
     ("Agent: It is.\nCaller: Good, put me down for that.", ENROL.format("null", "null", "Tuesday")),
@@ -49,11 +51,10 @@ EXAMPLES = [
     ),
     (
         "Agent: You are enrolled.\nCaller: Thanks. Is there anything in drawing? I'm quite experienced.",
-        'find_classes(subject="drawing", level="advanced", day="Friday")',
+        FIND.format('"drawing"', '"advanced"', '"Friday"'),
     ),
     ("Agent: There is Life Studies.\nCaller: Are the paints included?", "none"),
 ]
-ACCEPTED = "Question: in this call, did the caller give or accept {value}? Answer yes or no."
 
 
 def messages(

@@ -1,6 +1,7 @@
 """A tool's result as a small model reads it best: numbered rows, with no punctuation to spare."""
 
 import json
+from collections import Counter
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -8,9 +9,11 @@ from pydantic_core import to_jsonable_python
 from antiphon.events import new_id
 from antiphon.models.protocols import ToolCall
 from antiphon.reasoning.forms.notation import written
+from antiphon.reasoning.grounding import was_said
 from antiphon.reasoning.history import Item
 
 LONGEST = 1500  # characters; the model reads about 300 of them a second
+MOST_ROWS = 20
 
 
 def outcome_item(name: str, arguments: dict[str, Any], result: str) -> Item:
@@ -33,6 +36,23 @@ def outcome_text(item: Item) -> str:
 
 def has_rows(outcome: str) -> bool:
     return "\n2. " in outcome
+
+
+def untold_rows(result: str, told: str, language: str) -> list[dict[str, Any]] | None:
+    """Those that have no name, place or the like of their own in what was told. None: it is no list."""
+    try:
+        rows = json.loads(result)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(rows, list) or len(rows) < 2 or not all(isinstance(row, dict) for row in rows):
+        return None
+    texts = [{v for v in row.values() if isinstance(v, str) and len(v) > 3} for row in rows[:MOST_ROWS]]
+    counts = Counter(text for own in texts for text in own)
+    return [
+        row
+        for row, own in zip(rows, texts, strict=False)
+        if not any(counts[text] == 1 and was_said(text, told, language) for text in own)
+    ]
 
 
 def readable(result: str) -> str:

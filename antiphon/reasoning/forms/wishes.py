@@ -1,13 +1,15 @@
 """What a turn asks to have done: the forms that are new, and that the caller means."""
 
-from antiphon.models.protocols import LanguageModel, Request
+from antiphon.models.protocols import LanguageModel, Request, ToolSpec
 from antiphon.reasoning.agreement import has_question
 from antiphon.reasoning.call_work import CallWork
-from antiphon.reasoning.forms.filler import Filler, Form
+from antiphon.reasoning.forms.filler import Filler
+from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.notation import fields_of
 from antiphon.reasoning.forms.outcomes import Outcomes
 from antiphon.reasoning.forms.results import is_outcome
-from antiphon.reasoning.forms.sources import IDENTIFIERS
+from antiphon.reasoning.forms.second_look import BELONGS, NOTED
+from antiphon.reasoning.forms.sieve import IDENTIFIERS
 from antiphon.reasoning.history import Item, spoken
 from antiphon.reasoning.inbox import Entry
 from antiphon.reasoning.judge import LIKELY, UNSURE, Judge, Test
@@ -22,6 +24,11 @@ MOST_CAUGHT_UP = 3  # turns of a history that began elsewhere
 
 def _wish(action: str, agent: str, caller: str) -> str:
     return f"Agent: {agent or 'Hello.'}\nCaller: {' '.join(caller.split())}\nAction: {action}"
+
+
+def _before(items: list[Item]) -> str:
+    """What the agent had said before the last item."""
+    return "".join(text for who, text in spoken(items[-2:]) if who == "agent").strip()
 
 
 WANTS = Test(
@@ -63,6 +70,18 @@ ONCE_MORE = Test(
         ("Do that again for me.", True),
     ),
 )
+WANTS_MORE = Test(
+    "A caller has been told of something that was found. Say what they want now: more (others of the kind), "
+    "detail (of the one that they were told of), or nothing.",
+    (
+        ("What else have you got?", "more"),
+        ("How much is that one?", "detail"),
+        ("That sounds nice, thanks.", "nothing"),
+        ("Does it run at any other time?", "more"),
+        ("Is there a lift? And where is it?", "detail"),
+        ("No, that's all.", "nothing"),
+    ),
+)
 
 
 class Wishes:
@@ -74,30 +93,25 @@ class Wishes:
         self.filler.corrections = work.dictation.known
 
     def openings(self) -> list[Request]:
-        return (
-            [self.filler.request([]), *(test.request() for test in (WANTS, FINDS_OUT, ONCE_MORE))]
-            if self._specs
-            else []
-        )
+        tests = WANTS, FINDS_OUT, ONCE_MORE, WANTS_MORE, NOTED, BELONGS
+        return [self.filler.request([]), *(test.request() for test in tests)] if self._specs else []
 
     async def of(self, turn: Entry, goal: Form | None) -> list[Form]:
         """`goal` is the form that is waiting for a value."""
         items, words = self._items_to(turn), turn.notice.content
         self.filler.forget(self._work.history.deleted)
         await self.catch_up(items[:-1])
+        self.filler.reopen(items[-1].id)
         asks = has_question(words, self._work.lexicon)
         # Where nobody expected a request, a form may be no more than the turn's topic.
         expected = turn.label in self._outcomes.tools or (turn.answers and not asks)
-        before = "".join(text for who, text in spoken(items[-2:]) if who == "agent")
         forms, self._unwanted = [], []
         for form in await self._written(turn, items):
             if (asks and goal and goal.text == form.text) or not await self._is_new(form, turn):
                 continue
             # After a refusal, only a change to the same action is expected.
             is_other = turn.refuses and turn.refuses.tool.spec is not form.spec
-            if (expected and not is_other) or await self._judge.odds(
-                WANTS, _wish(purpose(form.spec), before, words)
-            ) > UNSURE:
+            if (expected and not is_other) or await self._odds_wanted(form.spec, items) > UNSURE:
                 forms.append(form)
             else:
                 self._unwanted.append(form)
@@ -120,7 +134,7 @@ class Wishes:
         lookups = [t for t in self._work.tools if not (t.confirm or t.background or t.spec is goal.spec)]
         for spec in (tool.spec for tool in lookups if tool in used):
             search = Form(spec, {n: v for n, v in goal.values.items() if n in fields_of(spec)}, goal.written)
-            if search.values and not search.missing and not self._outcomes.covers(search):
+            if not search.missing and self._outcomes.differs(search):
                 return [search]  # the caller has changed what was searched for
         # One that takes nothing, such as the clock, is worth calling only for an id.
         wants_id = any(IDENTIFIERS & {*words_of(name)} for name in goal.missing)
@@ -145,13 +159,31 @@ class Wishes:
         return forms[0]
 
     async def catch_up(self, items: list[Item]) -> None:
-        """For a resumed call, or a history that a client has restored."""
-        turns = [index for index, item in enumerate(items) if item.author == "caller" and item.text]
-        for index in turns[-MOST_CAUGHT_UP:] if self._specs and not self.filler.forms else ():
-            none = await self.filler.odds_of_none(so_far := items[: index + 1])
-            wanted = (none or 0) < NONE_OTHERWISE
-            forms = await self.filler.fill(so_far, self._specs, optional=none is None) if wanted else []
-            self.filler.keep(items[index].id, forms)
+        """For a resumed call, or a history that a client has restored. Its calls need no model."""
+        if self.filler.forms or not self._specs:
+            return
+        turns, turn_id = list[int](), ""
+        for index, item in enumerate(items):
+            if item.author == "caller" and item.text:
+                turns, turn_id = [*turns, index], item.id
+            elif turn_id and (form := self._outcomes.form_of(item)):
+                turns = []
+                self.filler.keep(turn_id, [*self.filler.forms.get(turn_id, ()), form])
+                if self._outcomes.tools[form.spec.name].confirm:
+                    self.filler.settle()
+        for so_far in (items[: index + 1] for index in turns[-MOST_CAUGHT_UP:]):
+            asks = has_question(so_far[-1].text, self._work.lexicon)
+            answers = _before(so_far).endswith("?") and not asks
+            none, forms = await self.filler.odds_of_none(so_far), []
+            if (none or 0) < (NONE_IF_EXPECTED if answers else NONE_OTHERWISE):
+                forms = await self.filler.fill(so_far, self._specs, optional=none is None)
+            forms = [
+                form for form in forms if not asks or await self._odds_wanted(form.spec, so_far) > UNSURE
+            ]
+            self.filler.keep(so_far[-1].id, forms)
+
+    async def _odds_wanted(self, spec: ToolSpec, items: list[Item]) -> float:
+        return await self._judge.odds(WANTS, _wish(purpose(spec), _before(items), items[-1].text))
 
     async def _written(self, turn: Entry, items: list[Item]) -> list[Form]:
         among = [spec for spec in self._specs if not (turn.follows and turn.follows.tool.name == spec.name)]
@@ -163,7 +195,8 @@ class Wishes:
         if named and forms and all(map(self._outcomes.repeats, forms)):
             if all(form.spec not in named for form in forms):  # set aside for the talker's choice
                 return await self.filler.fill(items, named)
-            if not self._outcomes.tools[turn.label].confirm:  # a second write has its own check
+            # A second write has its own check.
+            if not (self._outcomes.tools[turn.label].confirm or await self._wants_more(turn)):
                 return await self.filler.fill(items, named, hint=NEW_REQUEST)
         return forms
 
@@ -180,7 +213,10 @@ class Wishes:
             return True
         if tool.confirm:
             return await self._judge.odds(ONCE_MORE, turn.notice.content) > UNSURE
-        return turn.label == tool.name
+        return turn.label == tool.name or (tool.has_result and await self._wants_more(turn))
+
+    async def _wants_more(self, turn: Entry) -> bool:
+        return (await self._judge.labels(WANTS_MORE, turn.notice.content))["more"] > LIKELY
 
     def _items(self) -> list[Item]:
         """Up to the caller's last turn, and the results since."""

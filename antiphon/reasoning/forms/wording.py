@@ -1,16 +1,20 @@
 """What a small reasoner says. It goes on from the talker's prompt, which the model has read already."""
 
+import asyncio
+import json
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import replace
+from typing import Any
 
 from antiphon.images import IN_WORDS
 from antiphon.models.protocols import LanguageModel, Message, Request
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms import notation
-from antiphon.reasoning.forms.filler import Form
-from antiphon.reasoning.forms.results import is_outcome, outcome_text, readable
+from antiphon.reasoning.forms.form import Form
+from antiphon.reasoning.forms.results import is_outcome, outcome_text, readable, untold_rows
+from antiphon.reasoning.history import spoken
 from antiphon.reasoning.judge import UNSURE, Judge, Test
 from antiphon.reasoning.read_back import listed
 from antiphon.reasoning.routing import FACTS, quotation_of
@@ -22,6 +26,7 @@ from antiphon.voice.markers import without_markers
 TELL = (
     "Tell the caller what was found, in one or two short sentences. If there are several, name the first two."
 )
+TELL_OTHERS = "Tell the caller of these alone, in one or two short sentences."
 TELL_OUTCOME = "Tell the caller in one short sentence that this has been done, or how it went."
 ANSWER = 'Answer "{words}" in one short sentence, from what is written above alone. Do not guess.'
 MOST_NOTES = 2  # the latest results
@@ -103,8 +108,24 @@ class Wording:
             note = TELL_OUTCOME if task.is_write else TELL
             if result != task.message or not task.finished.is_set():  # so it is not in the history
                 note = f"{task.tool.name} reports: {readable(result)}\n{TELL}"
+            elif (rows := await self._others(task)) is not None:
+                if not rows:
+                    yield f"{self._lines['nothing_else']} "
+                else:
+                    note = (
+                        f"These have not been mentioned yet:\n{readable(json.dumps(rows[:2]))}\n{TELL_OTHERS}"
+                    )
             async for piece in self._write(note, self._truth.about(task)):
                 yield piece
+
+    async def _others(self, task: Task) -> list[dict[str, Any]] | None:
+        """Where a list has been found a second time, the rows that the caller has yet to hear of."""
+        items, found = self._work.history.all, f":\n{readable(task.message)}"
+        same = [i for i, item in enumerate(items) if is_outcome(item) and outcome_text(item).endswith(found)]
+        if task.is_write or len(same) < 2:
+            return None
+        told = " ".join(text for who, text in spoken(items[same[0] :]) if who == "agent")
+        return await asyncio.to_thread(untold_rows, task.message, told, self._work.lexicon.language)
 
     async def answer(self, words: str, instructions: str) -> AsyncGenerator[str, None] | None:
         """To a question, if what is known already covers it."""

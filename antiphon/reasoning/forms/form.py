@@ -1,0 +1,30 @@
+"""One tool's arguments, as far as the call has given them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from antiphon.models.protocols import ToolSpec
+from antiphon.reasoning.forms import notation
+
+
+@dataclass(frozen=True)
+class Form:
+    spec: ToolSpec
+    values: dict[str, Any]  # those that were given
+    written: dict[str, Any]  # the same, as the model spelt them
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in notation.needed_by(self.spec) if name not in self.values]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """A schema may require a field and let it be null."""
+        return dict.fromkeys(self.spec.parameters.get("required", ())) | self.values
+
+    @property
+    def text(self) -> str:
+        fields = notation.fields_of(self.spec)
+        return notation.written(
+            self.spec.name, {n: self.written.get(n) if n in self.values else None for n in fields}
+        )

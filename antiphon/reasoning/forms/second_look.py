@@ -1,0 +1,84 @@
+"""Narrow questions about one value, for where a form and the caller's words disagree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from antiphon.models.protocols import LanguageModel, Request
+from antiphon.reasoning.forms.notation import written
+from antiphon.reasoning.judge import LIKELY, UNSURE, Judge, Test, odds_of_yes
+from antiphon.reasoning.tools import words_of
+
+
+def _note(caller: str, name: str, value: Any) -> str:
+    said = ("yes" if value else "no") if isinstance(value, bool) else value
+    return f"Caller: {' '.join(caller.split())}\nNote: {' '.join(words_of(name))}: {said}"
+
+
+NOTED = Test(
+    "A clerk has made a note of what a caller wants. Say what the note is: stated (the caller said so, in "
+    "any words), asked (they only asked about it), opposite (they want something different), or guessed "
+    "(they did not speak of it).",
+    (
+        (_note("I need a van with a tail lift.", "has_tail_lift", True), "stated"),
+        (_note("Find me a pottery class on Friday.", "level", "beginner"), "guessed"),
+        (_note("Is the hall heated? What does it cost?", "is_heated", True), "asked"),
+        (_note("I'm moving to Vegas, and I'm after a gym.", "city", "Las Vegas"), "stated"),
+        (_note("A plain frame, and leave out the glass.", "with_glass", True), "opposite"),
+        (_note("I'm going to Denver.", "from_city", "Chicago"), "guessed"),
+        (_note("I've never tried it before. Any other class?", "level", "beginner"), "stated"),
+        (_note("Send it by post.", "is_insured", False), "guessed"),
+        (_note("I don't want it gift wrapped.", "gift_wrap", False), "stated"),
+        (_note("Do they take children?", "children_allowed", False), "asked"),
+        (_note("Something cheap. I'm in Leeds.", "price_range", "budget"), "stated"),
+        (_note("Any size will do.", "size", "large"), "guessed"),
+        (_note("Is there one that is open at night?", "open_late", True), "stated"),
+        (_note("Book the court for Ana.", "booking_name", "Tennis"), "guessed"),
+    ),
+)
+
+
+def _placing(agent: str, caller: str, words: str, fields: Sequence[str]) -> str:
+    said = f"Agent: {' '.join(agent.split()) or 'Hello.'}\nCaller: {' '.join(caller.split())}"
+    return f'{said}\nFields: {", ".join(fields)}\nWhich field is "{words}"?'
+
+
+_HIRE = "start_date", "end_date"
+BELONGS = Test(
+    "A caller has mentioned a day. Name the field of the form that they give it for.",
+    (
+        (_placing("", "I want the hall through Sunday.", "Sunday", _HIRE), "end_date"),
+        (_placing("When do you need it?", "The 4th, and I'm done on the 9th.", "4th", _HIRE), "start_date"),
+        (_placing("When will you bring it back?", "On June 2.", "June 2", _HIRE), "end_date"),
+        (_placing("That is May 3 to 8.", "No, I want to begin tomorrow.", "tomorrow", _HIRE), "start_date"),
+    ),
+)
+ACCEPTED = "Question: in this call, did the caller give or accept {value}? Answer yes or no."
+LONGEST = 500  # characters of the caller's latest words
+
+
+@dataclass(frozen=True)
+class SecondLook:
+    model: LanguageModel
+    asked: Request  # for the form
+
+    async def was_accepted(self, name: str, value: Any) -> bool:
+        """For a value that was mentioned in the call, which it takes the whole call to judge."""
+        *earlier, last = self.asked.messages
+        question = ACCEPTED.format(value=written("", {name: value})[1:-1])
+        messages = (*earlier, replace(last, content=f"{last.content}\n\n{question}"))
+        request = replace(self.asked, messages=messages, grammar=None, max_tokens=4)
+        return await odds_of_yes(self.model, request) > UNSURE
+
+    async def was_stated(self, caller: str, name: str, value: Any) -> bool:
+        """Whether the caller's words come to this value, as "cheap" comes to "budget"."""
+        return (await self._judge.labels(NOTED, _note(caller[-LONGEST:], name, value)))["stated"] > LIKELY
+
+    async def field_for(self, agent: str, caller: str, day: str, fields: Sequence[str]) -> str | None:
+        if len(fields) < 2:
+            return next(iter(fields), None)
+        return await self._judge.choice(BELONGS, _placing(agent, caller, day, fields), fields)
+
+    @property
+    def _judge(self) -> Judge:
+        return Judge(self.model, self.asked.conversation)

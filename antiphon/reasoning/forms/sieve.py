@@ -1,0 +1,165 @@
+"""From what a model wrote to a form. A value with no source is dropped, and asked for if it is needed."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from antiphon.language.values.formats import Value
+from antiphon.models.protocols import ToolSpec
+from antiphon.reasoning.forms import notation
+from antiphon.reasoning.forms.dictated import value_meant
+from antiphon.reasoning.forms.form import Form
+from antiphon.reasoning.forms.second_look import SecondLook
+from antiphon.reasoning.forms.sources import PHONE_DIGITS, Sources
+from antiphon.reasoning.grounding import was_said
+from antiphon.reasoning.spoken_days import Schema
+from antiphon.reasoning.tools import QUANTITIES, words_of
+
+IDENTIFIERS = {"id", "ids", "ref", "reference", "code", "sku", "key", "uuid"}
+COUNTS = {"number", "count", "amount", "size", *QUANTITIES}
+PLACEHOLDERS = {"caller", "agent", "the", "unknown", "none", "null"}  # written for a missing value
+
+
+@dataclass(frozen=True)
+class Sieve:
+    spec: ToolSpec
+    sources: Sources
+    look: SecondLook
+    earlier: list[tuple[str, Any]]  # the fields of earlier forms, which have been through it once
+    carried: dict[str, Form]  # the latest with a value for each field
+    corrections: dict[str, Value]
+
+    async def sifted(self, written: dict[str, Any]) -> Form:
+        sources, needed, values = self.sources, notation.needed_by(self.spec), dict[str, Any]()
+        for name, schema in notation.fields_of(self.spec).items():
+            format = self.spec.formats.get(name)
+            value: Any = None
+            if format and written.get(name) is not None:
+                given = str(written[name]), format, sources.texts, self.corrections, sources.calendar.lexicon
+                value = await asyncio.to_thread(value_meant, *given)
+            if value is None and (not format or format.kind == "name"):
+                value = await self._kept(written.get(name), name, schema, required=name in needed)
+            # With one place or day said, it fills both "from" and "to" with it.
+            twins = [other for other in values if isinstance(value, str) and values[other] == value]
+            if twins and (name, value) not in self.earlier:
+                value = value if (twins[0], value) in self.earlier and self._was_just_said(value) else None
+            is_open = written.get(name) is None or self._goes_back(name, value, schema)
+            if (
+                is_open
+                and (last := self.carried.get(name))
+                and (name in needed or self._is_wanted(last, name))
+            ):
+                value, written[name] = last.values[name], last.written[name]
+                value = self.corrections.get(value, value) if format else value
+            if format and value is not None:
+                written[name] = value
+            values |= {} if value is None else {name: value}
+        found = await self._overlooked_days(values) | await self._overlooked_options(values)
+        return Form(self.spec, values | found, written | found)
+
+    def _was_just_said(self, value: Any) -> bool:
+        return was_said(value, self.sources.latest, self.sources.language)
+
+    def _goes_back(self, name: str, value: Any, schema: Schema) -> bool:
+        """Starting on another tool, the model takes a list's first choice over the one that came up last."""
+        last = self.carried.get(name)
+        is_old = "enum" in schema and (name, value) in self.earlier and not self._was_just_said(value)
+        return is_old and last is not None and last.spec is not self.spec
+
+    def _is_wanted(self, last: Form, option: str) -> bool:
+        """Going from one tool to another, the model drops the options that the caller had given."""
+        sources = self.sources
+        named, said = ({word.removesuffix("s") for word in words_of(it)} for it in (option, sources.latest))
+        was_optional = option not in notation.needed_by(last.spec)
+        is_callers = was_optional or was_said(last.values[option], sources.caller, sources.language)
+        return last.spec is not self.spec and is_callers and not named & said  # as in "any class will do"
+
+    async def _overlooked_days(self, values: dict[str, Any]) -> dict[str, str]:
+        """The model often leaves out a day that is named in passing, as in "call off Saturday"."""
+        sources, look, fields = self.sources, self.look, notation.day_fields_of(self.spec)
+        free = [name for name in fields if not sources.has_just_named(values.get(name))]
+        found: dict[str, str] = {}
+        for day in sources.days_left_out(map(values.get, fields))[: len(free)]:
+            name = await look.field_for(sources.prompting, sources.latest, day, fields)
+            if name not in free or name in found:
+                continue
+            is_stated = await look.was_stated(sources.latest, name, day)
+            if is_stated or (name not in values and await look.was_accepted(name, day)):
+                found[name] = day
+        return found
+
+    async def _overlooked_options(self, values: dict[str, Any]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for name, schema in notation.fields_of(self.spec).items():
+            if name in values or name in notation.needed_by(self.spec):
+                continue
+            choices = (
+                it for shape in notation.shapes(schema, self.spec.parameters) for it in shape.get("enum", ())
+            )
+            said = [it for it in choices if isinstance(it, str) and it and self._was_just_said(it)]
+            is_unused = len(said) == 1 and said[0] not in values.values()
+            if is_unused and await self.look.was_stated(self.sources.latest, name, said[0]):
+                found[name] = said[0]
+        return found
+
+    async def _kept(self, value: Any, name: str, schema: Schema, *, required: bool) -> Any:
+        """The value as the tool is to get it, or None."""
+        root, shapes = self.spec.parameters, notation.shapes(schema, self.spec.parameters)
+        if isinstance(value, list):
+            item: Schema = next((shape.get("items", {}) for shape in shapes if shape["type"] == "array"), {})
+            parts = [await self._kept(part, name, item, required=required) for part in value]
+            return [part for part in parts if part is not None] or None
+        if isinstance(value, dict):
+            shape = next((shape for shape in shapes if shape["type"] == "object"), {})
+            fields, needed = shape.get("properties", {}), notation.required_of(shape, root)
+            named = {
+                key: 1  # "a latte"
+                if part == 1 and part is not True and key in QUANTITIES
+                else await self._kept(part, key, fields.get(key, {}), required=key in needed or not fields)
+                for key, part in value.items()
+            }
+            given = {key: part for key, part in named.items() if part is not None}
+            return given if given.keys() - QUANTITIES else None
+        return None if value is None else await self._single(value, name, shapes, required)
+
+    async def _single(self, value: Any, name: str, shapes: list[Schema], required: bool) -> Any:
+        sources, kinds = self.sources, {notation.kind_of(shape) for shape in shapes}
+
+        def is_in(text: str) -> bool:
+            return not isinstance(value, bool) and was_said(value, text, sources.language)
+
+        async def if_accepted(meant: Any) -> Any:
+            return (
+                meant if (name, meant) in self.earlier or await self.look.was_accepted(name, value) else None
+            )
+
+        if "date" in kinds:
+            return sources.mentioned["date"].get(value)
+        if "time" in kinds:
+            time = sources.mentioned["time"].get(value)
+            return time if time is None or time in sources.own_times else await if_accepted(time)
+        if IDENTIFIERS & {*words_of(name)} and is_in(sources.results):
+            return value
+        is_number = isinstance(value, int | float) or COUNTS & {*words_of(name)}
+        if is_number and re.fullmatch(rf"-?\d{{1,{PHONE_DIGITS - 1}}}(\.\d+)?", str(value)):
+            return value if is_in(sources.counted) or (name, value) in self.earlier else None
+        if is_in(sources.caller):
+            return value
+        if value in sources.mentioned["time"]:  # as text: the model takes the first that was offered
+            return (
+                value if sources.mentioned["time"][value] in sources.own_times else await if_accepted(value)
+            )
+        if is_in(sources.agent) or is_in(sources.results):
+            # An option that the caller did not ask for would only narrow the search to what was found.
+            if required and (is_in(sources.agent) or is_in(sources.settled)):
+                return value
+            if "choice" not in kinds or not is_in(sources.agent):
+                return None
+            return await if_accepted(value)
+        if kinds <= {"string", "null"} and {*words_of(str(value))} <= {*words_of(name), *PLACEHOLDERS}:
+            return None
+        if isinstance(value, bool) and required:  # a bare "no" means something only after the question
+            return await if_accepted(value)
+        known = (name, value) in self.earlier
+        return value if known or await self.look.was_stated(sources.caller, name, value) else None
