@@ -18,6 +18,7 @@ from antiphon.models.protocols import Request, ToolSpec
 from antiphon.reasoning.forms import notation, prompt
 from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.results import outcome_item
+from antiphon.reasoning.forms.second_look import BELONGS
 from antiphon.reasoning.forms.wishes import FINDS_OUT, WANTS, WANTS_MORE
 from antiphon.reasoning.history import Item
 
@@ -256,6 +257,9 @@ async def test_only_a_value_with_a_source_is_kept(text, said, kept):
 async def test_a_value_in_other_words_is_kept_if_the_model_stands_by_it():
     assert await filled('goal="New York"', "To NYC", judged="stated") == {"goal": "New York"}
     assert await filled('goal="New York"', "To Leeds", judged="guessed") == {}
+    assert (
+        await filled('goal="Rome"', "Away", judged=lambda case: "stated" if "Note:" in case else "no") == {}
+    )
     assert await filled('goal="Caller"', "To NYC", judged="stated") == {}
 
 
@@ -342,6 +346,8 @@ def flight_filler(forms, judged):
     def respond(request):
         if not request.grammar:
             return judged
+        if request.messages[0].content == BELONGS.instructions:
+            return "back"
         return [next(form for form in forms if form.partition("(")[0] in request.grammar)]
 
     calendar = Calendar(date(2031, 3, 3), load_lexicon("en"))
@@ -356,9 +362,7 @@ def flight_filler(forms, judged):
     ],
 )
 async def test_a_second_day_and_an_option_find_their_place_if_they_were_meant(judged, values):
-    filler = flight_filler(
-        ['one_way(leaving="Friday")', 'round_trip(leaving="Friday", back="Sunday")'], judged
-    )
+    filler = flight_filler(['one_way(leaving="Friday")'], judged)
     items = [Item("caller", "Out on Friday in coach, home on Sunday")]
     [form] = await filler.fill(items, [one_way.spec, round_trip.spec])
     assert form.values == values
@@ -426,3 +430,21 @@ async def test_a_restored_history_takes_its_state_from_the_calls_in_it():
         await asyncio.sleep(12)
     assert found == [(date(2031, 3, 8), time(7, 20), 3, "York")]
     assert 'trains(day="March 8", at="7:20 am", seats=3, to="Leeds")' in str(reasoner.requests[-1].messages)
+
+
+async def test_a_correction_of_one_value_leaves_the_others_as_they_last_were():
+    @tool(confirm="{riders}, {shared}, {at}?")
+    async def cab(riders: int, shared: bool, at: time) -> None: ...
+
+    forms = {
+        "One": 'cab(riders=1, shared=null, at="3 pm")',
+        "Three": 'cab(riders=3, shared=true, at="3 pm")',
+        "1 pm": 'cab(riders=1, shared=false, at="1 pm")',
+    }
+    reasoner = writing(forms, lambda case: "yes" if "shared=true" in case.splitlines()[-1] else "no")
+    async with phone(fake_models(Model("cab"), reasoner=reasoner), Agent(tools=[cab])) as caller:
+        for text in "One of us at 3 pm", "Shared. Three of us now", "Make it 1 pm":
+            caller.type(text)
+            await asyncio.sleep(12)
+    asked = [reply for reply in caller.replies if reply.endswith("?")]
+    assert asked == ["shared: yes or no?", "3, yes, 3 pm?", "3, yes, 1 pm?"]

@@ -65,15 +65,8 @@ class Filler:
         for line in dict.fromkeys((await complete(self._model, request)).splitlines()):
             name, written = notation.parsed(line)
             if spec := next((spec for spec in among if spec.name == name), None):
-                forms.append(
-                    await Sieve(spec, sources, look, earlier, carried, self.corrections).sifted(written)
-                )
-        if len(forms) == 1 and (twin := _twin_with_room(forms[0], among, sources)):
-            more = notation.fields_of(twin).keys() - notation.fields_of(forms[0].spec)
-            for form in await self.fill(items, [twin], hint=hint):
-                added = [pair for pair in form.values.items() if pair[0] in more]
-                if added and await look.was_stated(sources.latest, *added[0]):
-                    return [form]
+                sieve = Sieve(spec, sources, look, earlier, carried, self.corrections)
+                forms.append(await sieve.sifted(written, _twin_of(spec, among)))
         return forms
 
     def keep(self, item_id: str, forms: list[Form]) -> None:
@@ -109,14 +102,11 @@ class Filler:
             self._carried[item_id] = {name: form for name, form in forms.items() if not is_gone(name, form)}
 
 
-def _twin_with_room(form: Form, among: Sequence[ToolSpec], sources: Sources) -> ToolSpec | None:
-    """The model keeps to a one-way search, even when the caller names a second day."""
-    days = [form.values.get(name) for name in notation.day_fields_of(form.spec)]
-    if not (days and all(days) and sources.days_left_out(days)):
-        return None
-    fields = notation.fields_of(form.spec).keys()
-    for spec in sorted(among, key=lambda spec: len(notation.fields_of(spec))):
-        more = {*notation.needed_by(spec)} - fields
-        if fields <= notation.fields_of(spec).keys() and more and more <= {*notation.day_fields_of(spec)}:
-            return spec
-    return None
+def _twin_of(spec: ToolSpec, among: Sequence[ToolSpec]) -> ToolSpec:
+    """One that only needs more days, as a round trip does beside a one-way search. Or else itself."""
+    fields = notation.fields_of(spec).keys()
+    for other in among if notation.day_fields_of(spec) else ():
+        more = {*notation.needed_by(other)} - fields
+        if fields <= notation.fields_of(other).keys() and more and more <= {*notation.day_fields_of(other)}:
+            return other
+    return spec

@@ -50,10 +50,12 @@ BELONGS = Test(
         (_placing("", "I want the hall through Sunday.", "Sunday", _HIRE), "end_date"),
         (_placing("When do you need it?", "The 4th, and I'm done on the 9th.", "4th", _HIRE), "start_date"),
         (_placing("When will you bring it back?", "On June 2.", "June 2", _HIRE), "end_date"),
+        (_placing("That is May 3 to 8.", "Can I finish on Friday instead?", "Friday", _HIRE), "end_date"),
         (_placing("That is May 3 to 8.", "No, I want to begin tomorrow.", "tomorrow", _HIRE), "start_date"),
     ),
 )
 ACCEPTED = "Question: in this call, did the caller give or accept {value}? Answer yes or no."
+RULED_OUT = 0.25  # odds
 LONGEST = 500  # characters of the caller's latest words
 
 
@@ -64,20 +66,26 @@ class SecondLook:
 
     async def was_accepted(self, name: str, value: Any) -> bool:
         """For a value that was mentioned in the call, which it takes the whole call to judge."""
-        *earlier, last = self.asked.messages
-        question = ACCEPTED.format(value=written("", {name: value})[1:-1])
-        messages = (*earlier, replace(last, content=f"{last.content}\n\n{question}"))
-        request = replace(self.asked, messages=messages, grammar=None, max_tokens=4)
-        return await odds_of_yes(self.model, request) > UNSURE
+        return await self._odds_accepted(name, value) > UNSURE
 
     async def was_stated(self, caller: str, name: str, value: Any) -> bool:
         """Whether the caller's words come to this value, as "cheap" comes to "budget"."""
-        return (await self._judge.labels(NOTED, _note(caller[-LONGEST:], name, value)))["stated"] > LIKELY
+        odds = await self._judge.labels(NOTED, _note(caller[-LONGEST:], name, value))
+        # Shown the words alone, it takes any city for the one that a caller has in mind.
+        return odds["stated"] > LIKELY and await self._odds_accepted(name, value) > RULED_OUT
 
     async def field_for(self, agent: str, caller: str, day: str, fields: Sequence[str]) -> str | None:
         if len(fields) < 2:
             return next(iter(fields), None)
         return await self._judge.choice(BELONGS, _placing(agent, caller, day, fields), fields)
+
+    async def _odds_accepted(self, name: str, value: Any) -> float:
+        *earlier, last = self.asked.messages
+        question = ACCEPTED.format(value=written("", {name: value})[1:-1])
+        messages = (*earlier, replace(last, content=f"{last.content}\n\n{question}"))
+        return await odds_of_yes(
+            self.model, replace(self.asked, messages=messages, grammar=None, max_tokens=4)
+        )
 
     @property
     def _judge(self) -> Judge:

@@ -11,13 +11,14 @@ from antiphon.reasoning.forms import notation
 from antiphon.reasoning.forms.dictated import value_meant
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.second_look import SecondLook
-from antiphon.reasoning.forms.sources import PHONE_DIGITS, Sources
+from antiphon.reasoning.forms.sources import NO_COUNT, PHONE_DIGITS, Sources
 from antiphon.reasoning.grounding import was_said
 from antiphon.reasoning.spoken_days import Schema
 from antiphon.reasoning.tools import QUANTITIES, words_of
 
 IDENTIFIERS = {"id", "ids", "ref", "reference", "code", "sku", "key", "uuid"}
 COUNTS = {"number", "count", "amount", "size", *QUANTITIES}
+LARGEST_COUNT = 20  # a larger number may name a thing, which "the first one" can go back to
 PLACEHOLDERS = {"caller", "agent", "the", "unknown", "none", "null"}  # written for a missing value
 
 
@@ -30,7 +31,8 @@ class Sieve:
     carried: dict[str, Form]  # the latest with a value for each field
     corrections: dict[str, Value]
 
-    async def sifted(self, written: dict[str, Any]) -> Form:
+    async def sifted(self, written: dict[str, Any], twin: ToolSpec) -> Form:
+        """The form is the `twin` tool's if the caller has named a day that only that one takes."""
         sources, needed, values = self.sources, notation.needed_by(self.spec), dict[str, Any]()
         for name, schema in notation.fields_of(self.spec).items():
             format = self.spec.formats.get(name)
@@ -44,28 +46,33 @@ class Sieve:
             twins = [other for other in values if isinstance(value, str) and values[other] == value]
             if twins and (name, value) not in self.earlier:
                 value = value if (twins[0], value) in self.earlier and self._was_just_said(value) else None
-            is_open = written.get(name) is None or self._goes_back(name, value, schema)
-            if (
-                is_open
-                and (last := self.carried.get(name))
-                and (name in needed or self._is_wanted(last, name))
+            last, is_blank = self.carried.get(name), written.get(name) is None
+            if last and (
+                (name in needed or self._is_wanted(last, name))
+                if is_blank
+                else self._has_slipped(name, written[name], value, schema)
             ):
                 value, written[name] = last.values[name], last.written[name]
                 value = self.corrections.get(value, value) if format else value
             if format and value is not None:
                 written[name] = value
             values |= {} if value is None else {name: value}
-        found = await self._overlooked_days(values) | await self._overlooked_options(values)
-        return Form(self.spec, values | found, written | found)
+        found = await self._overlooked_days(values, twin) | await self._overlooked_options(values)
+        spec = twin if found.keys() - notation.fields_of(self.spec) else self.spec
+        return Form(spec, values | found, written | found)
 
     def _was_just_said(self, value: Any) -> bool:
         return was_said(value, self.sources.latest, self.sources.language)
 
-    def _goes_back(self, name: str, value: Any, schema: Schema) -> bool:
-        """Starting on another tool, the model takes a list's first choice over the one that came up last."""
-        last = self.carried.get(name)
-        is_old = "enum" in schema and (name, value) in self.earlier and not self._was_just_said(value)
-        return is_old and last is not None and last.spec is not self.spec
+    def _has_slipped(self, name: str, written: Any, kept: Any, schema: Schema) -> bool:
+        """Unasked, the model flips a switch, or goes back to a count or a choice that had been replaced."""
+        if isinstance(written, bool):
+            return kept is None
+        if (name, kept) not in self.earlier or not (last := self.carried.get(name)):
+            return False
+        if isinstance(kept, int) and kept <= LARGEST_COUNT and not IDENTIFIERS & {*words_of(name)}:
+            return not was_said(kept, NO_COUNT.sub(" ", self.sources.latest), self.sources.language)
+        return "enum" in schema and last.spec is not self.spec and not self._was_just_said(kept)
 
     def _is_wanted(self, last: Form, option: str) -> bool:
         """Going from one tool to another, the model drops the options that the caller had given."""
@@ -75,9 +82,9 @@ class Sieve:
         is_callers = was_optional or was_said(last.values[option], sources.caller, sources.language)
         return last.spec is not self.spec and is_callers and not named & said  # as in "any class will do"
 
-    async def _overlooked_days(self, values: dict[str, Any]) -> dict[str, str]:
+    async def _overlooked_days(self, values: dict[str, Any], spec: ToolSpec) -> dict[str, str]:
         """The model often leaves out a day that is named in passing, as in "call off Saturday"."""
-        sources, look, fields = self.sources, self.look, notation.day_fields_of(self.spec)
+        sources, look, fields = self.sources, self.look, notation.day_fields_of(spec)
         free = [name for name in fields if not sources.has_just_named(values.get(name))]
         found: dict[str, str] = {}
         for day in sources.days_left_out(map(values.get, fields))[: len(free)]:

@@ -190,7 +190,10 @@ class Wishes:
         named = [spec for spec in among if spec.name == turn.label]
         none = await self.filler.odds_of_none(items) if among else 1
         if (none or 0) >= (NONE_IF_EXPECTED if named or turn.answers else NONE_OTHERWISE):
-            return []
+            # It takes "What else is there?" for a side question.
+            last = [tool.spec for tool, _ in self._outcomes.made[:1] if tool.has_result and not tool.confirm]
+            is_for_more = last and not turn.overheard and await self._wants_more(turn)
+            return await self.filler.fill(items, last) if is_for_more else []
         forms = await self.filler.fill(items, among, optional=none is None)
         if named and forms and all(map(self._outcomes.repeats, forms)):
             if all(form.spec not in named for form in forms):  # set aside for the talker's choice

@@ -80,8 +80,9 @@ class Wording:
             del self.asks[form.spec.name, name]
             return None
         self.asks[form.spec.name, name] += 1
-        question = self._lines[ASKS[count]].format(thing=" ".join(words_of(name)))
         [shape, *_] = notation.shapes(notation.fields_of(form.spec)[name], form.spec.parameters)
+        line = "ask_whether" if notation.kind_of(shape) == "boolean" and not count else ASKS[count]
+        question = self._lines[line].format(thing=" ".join(words_of(name)))
         if (
             notation.kind_of(shape) == "choice"
             and 1 < len(choices := notation.choices_of(shape)) <= MOST_CHOICES
