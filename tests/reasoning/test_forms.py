@@ -448,3 +448,15 @@ async def test_a_correction_of_one_value_leaves_the_others_as_they_last_were():
             await asyncio.sleep(12)
     asked = [reply for reply in caller.replies if reply.endswith("?")]
     assert asked == ["shared: yes or no?", "3, yes, 3 pm?", "3, yes, 1 pm?"]
+
+
+@pytest.mark.parametrize(("words", "reply"), [("Around 9", "At 9 pm?"), ("At 9 am", "That won't work")])
+async def test_a_bare_hour_is_the_one_that_the_tool_takes(words, reply):
+    @tool(confirm="At {at}?")
+    async def table(at: Annotated[time, Field(ge=time(17))]) -> None: ...
+
+    models = fake_models(Model("table"), reasoner=writing({"9": 'table(at="9:00 am")'}))
+    async with phone(models, Agent(tools=[table])) as caller:
+        caller.type(words)
+        await hear(caller, reply)
+        assert ("awaiting_consent" in statuses(caller)) == (reply == "At 9 pm?")

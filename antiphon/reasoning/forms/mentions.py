@@ -1,7 +1,7 @@
 """The days and times that a text mentions. A model may choose among them, but not write its own."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, time
 from functools import lru_cache
@@ -41,6 +41,16 @@ def times_in(text: str, language: str) -> dict[str, str]:
         for each in meant:
             ways |= dict.fromkeys([*_written(each), *[words] * (len(meant) == 1)], f"{each:%H:%M}")
     return ways
+
+
+def other_half(value: object, said: Sequence[str], language: str) -> time | None:
+    """The time twelve hours from this one, if the words that last named it could mean that too."""
+    for text in reversed(said):
+        if value in (meant := [*times_in(text, language).values()]):
+            moment = time.fromisoformat(str(value))
+            other = moment.replace(hour=(moment.hour + 12) % 24)
+            return other if f"{other:%H:%M}" in meant else None
+    return None
 
 
 def spelt(moment: date | time, lexicon: Lexicon) -> str:

@@ -68,6 +68,9 @@ class Outcomes:
             tool, given, {n: form.values.get(n, v) for n, v in given.items()}
         )
 
+    def is_valid(self, form: Form) -> bool:
+        return self._valid(self.tools[form.spec.name], form.values) is not None
+
     def is_of(self, form: Form, task: Task) -> bool:
         return task.is_same(tool := self.tools[form.spec.name], self._valid(tool, form.values) or {})
 

@@ -151,7 +151,7 @@ class Sieve:
         is_number = isinstance(value, int | float) or COUNTS & {*words_of(name)}
         if is_number and re.fullmatch(rf"-?\d{{1,{PHONE_DIGITS - 1}}}(\.\d+)?", str(value)):
             return value if is_in(sources.counted) or (name, value) in self.earlier else None
-        if is_in(sources.caller):
+        if is_in(sources.caller) or (name, value) in self.earlier:
             return value
         if value in sources.mentioned["time"]:  # as text: the model takes the first that was offered
             return (
@@ -168,5 +168,4 @@ class Sieve:
             return None
         if isinstance(value, bool) and required:  # a bare "no" means something only after the question
             return await if_accepted(value)
-        known = (name, value) in self.earlier
-        return value if known or await self.look.was_stated(sources.caller, name, value) else None
+        return value if await self.look.was_stated(sources.caller, name, value) else None

@@ -1,10 +1,13 @@
 """What a turn asks to have done: the forms that are new, and that the caller means."""
 
+import asyncio
+
 from antiphon.models.protocols import LanguageModel, Request, ToolSpec
 from antiphon.reasoning.agreement import has_question
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.form import Form
+from antiphon.reasoning.forms.mentions import other_half, spelt
 from antiphon.reasoning.forms.notation import fields_of
 from antiphon.reasoning.forms.outcomes import Outcomes
 from antiphon.reasoning.forms.results import is_outcome
@@ -18,6 +21,7 @@ from antiphon.reasoning.tools import words_of
 
 # No form is written if the odds of "none" reach this. It is the higher where a request was expected.
 NONE_IF_EXPECTED, NONE_OTHERWISE = 0.9, 0.5
+WORTH_READING_BACK = 0.3  # odds that a write is wanted, where the other reply is "I can't do that"
 NEW_REQUEST = "(The earlier request is over. This is a new one, so go by these last words.)"
 MOST_CAUGHT_UP = 3  # turns of a history that began elsewhere
 
@@ -111,8 +115,14 @@ class Wishes:
                 continue
             # After a refusal, only a change to the same action is expected.
             is_other = turn.refuses and turn.refuses.tool.spec is not form.spec
-            if (expected and not is_other) or await self._odds_wanted(form.spec, items) > UNSURE:
-                forms.append(form)
+            would_be_refused = not (asks or turn.overheard or turn.refuses or goal)
+            bar = (
+                WORTH_READING_BACK
+                if would_be_refused and self._outcomes.tools[form.spec.name].confirm
+                else UNSURE
+            )
+            if (expected and not is_other) or await self._odds_wanted(form.spec, items) > bar:
+                forms.append(await self._at_a_valid_hour(form, items))
             else:
                 self._unwanted.append(form)
         self.filler.keep(items[-1].id, forms)
@@ -181,6 +191,22 @@ class Wishes:
                 form for form in forms if not asks or await self._odds_wanted(form.spec, so_far) > UNSURE
             ]
             self.filler.keep(so_far[-1].id, forms)
+
+    async def _at_a_valid_hour(self, form: Form, items: list[Item]) -> Form:
+        """A bare "nine" is the nine that the tool takes."""
+        if form.missing or self._outcomes.is_valid(form):
+            return form
+        said, lexicon = [text for who, text in spoken(items) if who == "caller"], self._work.lexicon
+        for name, value in form.values.items():
+            if other := await asyncio.to_thread(other_half, value, said, lexicon.language):
+                moved = Form(
+                    form.spec,
+                    form.values | {name: f"{other:%H:%M}"},
+                    form.written | {name: spelt(other, lexicon)},
+                )
+                if self._outcomes.is_valid(moved):
+                    return moved
+        return form
 
     async def _odds_wanted(self, spec: ToolSpec, items: list[Item]) -> float:
         return await self._judge.odds(WANTS, _wish(purpose(spec), _before(items), items[-1].text))
