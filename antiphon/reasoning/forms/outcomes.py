@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.mentions import spelt
-from antiphon.reasoning.forms.results import is_outcome, outcome_item
+from antiphon.reasoning.forms.results import is_a_list, is_outcome, outcome_item, outcome_text
 from antiphon.reasoning.history import Item
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tools import Arguments, Tool
@@ -67,6 +67,15 @@ class Outcomes:
         return bool(given) and not self._alike(
             tool, given, {n: form.values.get(n, v) for n, v in given.items()}
         )
+
+    @property
+    def last_search(self) -> Tool | None:
+        """The tool of the latest call, if that gave a list of records. Any other may have done something."""
+        item = next(filter(is_outcome, reversed(self._work.history.all)), None)
+        tool = (
+            self.tools.get(item.call.name) if item and item.call and is_a_list(outcome_text(item)) else None
+        )
+        return tool if tool and not (tool.confirm or tool.background) else None
 
     def is_valid(self, form: Form) -> bool:
         return self._valid(self.tools[form.spec.name], form.values) is not None

@@ -34,6 +34,10 @@ def outcome_text(item: Item) -> str:
     return item.text if item.author == "status" else f"Result of {item.call.name}:\n{readable(item.text)}"
 
 
+def is_a_list(outcome: str) -> bool:
+    return "\n1. " in outcome
+
+
 def has_rows(outcome: str) -> bool:
     return "\n2. " in outcome
 

@@ -66,6 +66,8 @@ class Sieve:
 
     def _has_slipped(self, name: str, written: Any, kept: Any, schema: Schema) -> bool:
         """Unasked, the model flips a switch, or goes back to a count or a choice that had been replaced."""
+        if self.spec.name in self.sources.called:  # "turn it back down" does ask for that
+            return False
         if isinstance(written, bool):
             return kept is None
         if (name, kept) not in self.earlier or not (last := self.carried.get(name)):

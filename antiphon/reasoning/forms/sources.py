@@ -34,6 +34,7 @@ class Sources:
     own_times: set[str]
     calendar: Calendar
     texts: list[str]  # results, then what was said, up to the caller's last turn
+    called: set[str]  # tools
 
     @classmethod
     def of(cls, items: Sequence[Item], calendar: Calendar) -> "Sources":
@@ -58,7 +59,11 @@ class Sources:
         settled = [*single, *(text for index, text in results.items() if index < last)]
         said_in = [*results.values(), *agent[-1:], *caller]
         parts = caller, caller[-1:], agent[-1:], counted, agent, results.values(), settled
-        return cls(*map("\n".join, parts), {"date": days, "time": times}, own_times, calendar, said_in)  # type: ignore[call-arg,arg-type]
+        mentioned, called = (
+            {"date": days, "time": times},
+            {i.call.name for i in items if i.call and is_outcome(i)},
+        )
+        return cls(*map("\n".join, parts), mentioned, own_times, calendar, said_in, called)  # type: ignore[call-arg,arg-type]
 
     @property
     def language(self) -> str:

@@ -17,7 +17,7 @@ from antiphon.reasoning.history import Item, spoken
 from antiphon.reasoning.inbox import Entry
 from antiphon.reasoning.judge import LIKELY, UNSURE, Judge, Test
 from antiphon.reasoning.routing import purpose
-from antiphon.reasoning.tools import words_of
+from antiphon.reasoning.tools import Tool, words_of
 
 # No form is written if the odds of "none" reach this. It is the higher where a request was expected.
 NONE_IF_EXPECTED, NONE_OTHERWISE = 0.9, 0.5
@@ -217,15 +217,14 @@ class Wishes:
         none = await self.filler.odds_of_none(items) if among else 1
         if (none or 0) >= (NONE_IF_EXPECTED if named or turn.answers else NONE_OTHERWISE):
             # It takes "What else is there?" for a side question.
-            last = [tool.spec for tool, _ in self._outcomes.made[:1] if tool.has_result and not tool.confirm]
-            is_for_more = last and not turn.overheard and await self._wants_more(turn)
-            return await self.filler.fill(items, last) if is_for_more else []
+            search = None if turn.overheard else await self._search_to_go_on(turn)
+            return await self.filler.fill(items, [search.spec]) if search else []
         forms = await self.filler.fill(items, among, optional=none is None)
         if named and forms and all(map(self._outcomes.repeats, forms)):
             if all(form.spec not in named for form in forms):  # set aside for the talker's choice
                 return await self.filler.fill(items, named)
             # A second write has its own check.
-            if not (self._outcomes.tools[turn.label].confirm or await self._wants_more(turn)):
+            if not (self._outcomes.tools[turn.label].confirm or await self._search_to_go_on(turn)):
                 return await self.filler.fill(items, named, hint=NEW_REQUEST)
         return forms
 
@@ -242,10 +241,15 @@ class Wishes:
             return True
         if tool.confirm:
             return await self._judge.odds(ONCE_MORE, turn.notice.content) > UNSURE
-        return turn.label == tool.name or (tool.has_result and await self._wants_more(turn))
+        return turn.label == tool.name or tool is await self._search_to_go_on(turn)
 
-    async def _wants_more(self, turn: Entry) -> bool:
-        return (await self._judge.labels(WANTS_MORE, turn.notice.content))["more"] > LIKELY
+    async def _search_to_go_on(self, turn: Entry) -> Tool | None:
+        """The latest, if the caller asks for more of what it found."""
+        if not (search := self._outcomes.last_search):
+            return None
+        return (
+            search if (await self._judge.labels(WANTS_MORE, turn.notice.content))["more"] > LIKELY else None
+        )
 
     def _items(self) -> list[Item]:
         """Up to the caller's last turn, and the results since."""
