@@ -48,6 +48,10 @@ class Switchboard:
         return self.preparer is not None and not self.draining
 
     @property
+    def is_full(self) -> bool:
+        return self.admitted >= self.settings.max_calls
+
+    @property
     def tools(self) -> list[Tool]:
         return self.preparer.served.tools if self.preparer else []
 
@@ -60,7 +64,7 @@ class Switchboard:
     def admit(self) -> ExitStack:
         """Takes a place for a call, until the result is closed or its block left. Raises Unavailable."""
         self.check_ready()
-        if self.admitted >= self.settings.max_calls:
+        if self.is_full:
             raise Unavailable(f"The server is busy: it holds {self.admitted} calls, which is its limit")
         self.admitted += 1
         self._empty.clear()

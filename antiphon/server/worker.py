@@ -39,6 +39,7 @@ class Worker:
             with self.records, self.monitor:
                 async with AsyncExitStack() as warm, serving or nullcontext():
                     await warm.enter_async_context(self.switchboard.open(models))
+                    warm.push_async_callback(self.desk.store_late_news)
                     # They close first, so that event streams get their last event.
                     async with self.dialler.open(), self.desk.open():
                         yield

@@ -42,6 +42,7 @@ class Desk:
         self._owner, self._runner = Owner(self.asks, dialler), Runner(switchboard, self.jobs, self.asks)
         self._intake, self._arriving, self.news = asyncio.Lock(), 0, asyncio.Event()
         self._tasks: asyncio.TaskGroup | None = None
+        self._late: list[Callable[[], None]] = []
         switchboard.before_answering, dialler.on_news = self._carry_on, self._report_call
 
     @asynccontextmanager
@@ -148,14 +149,22 @@ class Desk:
             self._store(partial(self.asks.add, text, key))
 
     def _store(self, write: Callable[[], None]) -> None:
-        async def store() -> None:
-            try:
-                await asyncio.to_thread(write)
-            except SQLAlchemyError as error:
-                log.error("News for the owner was lost: %s", first_line(error))
-
         if self._tasks:
-            self._tasks.create_task(store())
+            self._tasks.create_task(_stored(write))
+        elif not self._switchboard.settings.only_own_calls:
+            self._late.append(write)
+
+    async def store_late_news(self) -> None:
+        """That of the calls which were wound up after the desk had closed."""
+        while self._late:
+            await _stored(self._late.pop(0))
+
+
+async def _stored(write: Callable[[], None]) -> None:
+    try:
+        await asyncio.to_thread(write)
+    except SQLAlchemyError as error:
+        log.error("News for the owner was lost: %s", first_line(error))
 
 
 async def _why_not(source: Source, event: Event) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from antiphon.errors import AntiphonError
@@ -57,9 +58,12 @@ class Owner:
     async def _next(self, way: Way, most_an_hour: int) -> tuple[Ask, str]:
         while True:
             is_quiet = self._settings.is_quiet(datetime.now(self._settings.timezone).time())
-            if due := await asyncio.to_thread(
-                self._asks.claim, way, only_urgent=is_quiet, most_an_hour=most_an_hour
-            ):
+            board = self._dialler.switchboard
+            can_go = way != "call" or (
+                board.ready and not board.is_full
+            )  # or a try would be spent on nothing
+            claim = partial(self._asks.claim, way, only_urgent=is_quiet, most_an_hour=most_an_hour)
+            if can_go and (due := await asyncio.to_thread(claim)):
                 return due
             await asyncio.sleep(BEAT)
 

@@ -34,6 +34,7 @@ from antiphon import (
 from antiphon.errors import AntiphonError
 from antiphon.phone.webhooks import signature
 from antiphon.records import jobs
+from antiphon.records.asks import Asks
 from antiphon.records.store import Records
 from antiphon.settings import Settings
 from antiphon.testing import ScriptedModel, call
@@ -146,6 +147,27 @@ async def test_an_approval_that_nobody_answers_is_asked_by_telephone(carrier, an
         await say_when_asked(server, carrier.lines[0], "Shall I pay it?", answer)
         await desk_when(server.http, lambda desk: not desk["asks"] and settled(1 + (answer == "Yes."))(desk))
     assert len(paid) == (answer == "Yes.")
+
+
+async def test_a_call_to_the_owner_waits_for_a_free_line(carrier):
+    async with office(owner_number=NUMBER, max_calls=1)[0] as server:
+        with server.switchboard.admit(), Records(settings := server.switchboard.settings) as records:
+            Asks(jobs.Jobs(records.engine, settings), settings).add("Fire!", "fire", urgent=True)
+            await asyncio.sleep(1.2)
+            assert not carrier.lines
+        await until(lambda: carrier.lines)
+
+
+async def test_the_owner_hears_of_a_scheduled_call_that_a_shutdown_ends(carrier, tmp_path):
+    async with office(allowed_destinations=NUMBER, data_dir=tmp_path, drain_seconds=0)[0] as server:
+        soon = (datetime.now().astimezone() + timedelta(seconds=1)).isoformat()
+        await server.http.post("/v1/calls", json={"to": NUMBER, "goal": "Ask the time", "at": soon})
+        await until(lambda: carrier.lines)
+        carrier.lines[0].pick_up()
+        await until(server.live_calls)
+    async with office(data_dir=tmp_path)[0] as server:
+        [ask] = (await desk_when(server.http, lambda desk: True))["asks"]
+    assert ask["text"].startswith(f"The call to {NUMBER}")
 
 
 async def say_when_asked(server, line, question, words):
