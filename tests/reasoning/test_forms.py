@@ -462,8 +462,10 @@ async def test_a_bare_hour_is_the_one_that_the_tool_takes(words, reply):
         assert ("awaiting_consent" in statuses(caller)) == (reply == "At 9 pm?")
 
 
-@pytest.mark.parametrize(("words", "levels"), [("Back down", [5, 7, 5]), ("What else?", [5, 7])])
-async def test_a_command_may_be_undone_and_is_not_repeated_for_more(words, levels):
+@pytest.mark.parametrize(
+    ("words", "label", "levels"), [("Back down", "volume", [5, 7, 5]), ("What else?", "unknown", [5, 7])]
+)
+async def test_a_command_may_be_undone_and_is_not_repeated_for_more(words, label, levels):
     set_to = []
 
     @tool
@@ -471,9 +473,9 @@ async def test_a_command_may_be_undone_and_is_not_repeated_for_more(words, level
         set_to.append(level)
         return "Done."
 
-    forms = {"5": "volume(level=5)", "Back": "volume(level=5)", "Caller": "volume(level=7)"}
+    forms = dict.fromkeys(["5", "Back", "new one"], "volume(level=5)") | {"Caller": "volume(level=7)"}
     async with phone(
-        fake_models(Model("unknown"), reasoner=writing(forms, "more")), Agent(tools=[volume])
+        fake_models(Model(label), reasoner=writing(forms, "more")), Agent(tools=[volume])
     ) as caller:
         for text in "Volume 5", "Volume 7", words:
             caller.type(text)
