@@ -481,3 +481,32 @@ async def test_a_command_may_be_undone_and_is_not_repeated_for_more(words, label
             caller.type(text)
             await asyncio.sleep(12)
     assert set_to == levels
+
+
+@pytest.mark.parametrize(
+    ("said", "judged", "kept"),
+    [
+        ("In the bedroom", "guessed", True),
+        ("On a speaker", "guessed", False),
+        ("Where I sleep", "stated", True),
+    ],
+)
+async def test_a_choice_may_be_named_in_part_or_in_other_words(said, judged, kept):
+    @tool
+    def play(on: Literal["Bedroom speaker", "Hall speaker"] | None = None) -> None: ...
+
+    calendar = Calendar(date(2031, 3, 3), load_lexicon("en"))
+    model = writing({"": 'play(on="Bedroom speaker")'}, lambda case: judged if "Note:" in case else "no")
+    filler = Filler(model, [play.spec], Request(()), lambda: calendar)
+    [form] = await filler.fill([Item("caller", said)], [play.spec])
+    assert bool(form.values) == kept
+
+
+async def test_a_count_that_is_taken_as_text_may_be_written_as_a_number():
+    @tool
+    def stay(number_of_days: str, account: str | None = None) -> None: ...
+
+    calendar, model = Calendar(date(2031, 3, 3), load_lexicon("en")), writing({"": "stay(number_of_days=3)"})
+    filler = Filler(model, [stay.spec], Request(()), lambda: calendar)
+    [form] = await filler.fill([Item("caller", "For 3 days")], [stay.spec])
+    assert form.values == {"number_of_days": "3"} and model.requests[0].grammar.count("| whole)") == 1

@@ -33,6 +33,17 @@ def required_of(schema: Schema, root: Schema) -> list[str]:
     ]
 
 
+def with_a_count(name: str, schema: Schema) -> Schema:
+    """A count that a tool takes as text may be a number too: kept from writing 3, the model writes null."""
+    is_count = re.search(r"(?i)number_?of|(?<![a-z])(count|amount|size|length|quantity)", name)
+    return {"anyOf": [schema, {"type": "integer"}]} if is_count and _is_text(schema) else schema
+
+
+def _is_text(schema: Schema) -> bool:
+    kinds = {kind_of(shape) for shape in schema.get("anyOf", [schema])} - {"null"}
+    return kinds == {"string"} and "$ref" not in str(schema)
+
+
 def needed_by(spec: ToolSpec) -> list[str]:
     return required_of(spec.parameters, spec.parameters)
 
@@ -128,7 +139,7 @@ def grammar_of(
     for spec in specs:
         needed = () if nulls else needed_by(spec)
         fields = [
-            f"{_json(f'{n}=')} {value(s, spec.parameters, 0, n not in needed)}"
+            f"{_json(f'{n}=')} {value(with_a_count(n, s) if nulls else s, spec.parameters, 0, n not in needed)}"
             for n, s in fields_of(spec).items()
         ]
         forms.append(" ".join([_json(f"{spec.name}("), ' ", " '.join(fields), '")"']))

@@ -70,9 +70,14 @@ class SecondLook:
 
     async def was_stated(self, caller: str, name: str, value: Any) -> bool:
         """Whether the caller's words come to this value, as "cheap" comes to "budget"."""
-        odds = await self._judge.labels(NOTED, _note(caller[-LONGEST:], name, value))
         # Shown the words alone, it takes any city for the one that a caller has in mind.
-        return odds["stated"] > LIKELY and await self._odds_accepted(name, value) > RULED_OUT
+        return (
+            await self.odds_stated(caller, name, value) > LIKELY
+            and await self._odds_accepted(name, value) > RULED_OUT
+        )
+
+    async def odds_stated(self, caller: str, name: str, value: Any) -> float:
+        return (await self._judge.labels(NOTED, _note(caller[-LONGEST:], name, value)))["stated"]
 
     async def field_for(self, agent: str, caller: str, day: str, fields: Sequence[str]) -> str | None:
         if len(fields) < 2:

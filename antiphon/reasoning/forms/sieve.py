@@ -11,8 +11,9 @@ from antiphon.reasoning.forms import notation
 from antiphon.reasoning.forms.dictated import value_meant
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.second_look import SecondLook
-from antiphon.reasoning.forms.sources import NO_COUNT, PHONE_DIGITS, Sources
+from antiphon.reasoning.forms.sources import NO_COUNT, PHONE_DIGITS, SHORT_WORD, Sources
 from antiphon.reasoning.grounding import was_said
+from antiphon.reasoning.judge import UNSURE
 from antiphon.reasoning.spoken_days import Schema
 from antiphon.reasoning.tools import QUANTITIES, words_of
 
@@ -37,6 +38,8 @@ class Sieve:
         for name, schema in notation.fields_of(self.spec).items():
             format = self.spec.formats.get(name)
             value: Any = None
+            if type(written.get(name)) is int and notation.with_a_count(name, schema) is not schema:
+                written[name] = str(written[name])
             if format and written.get(name) is not None:
                 given = str(written[name]), format, sources.texts, self.corrections, sources.calendar.lexicon
                 value = await asyncio.to_thread(value_meant, *given)
@@ -154,6 +157,20 @@ class Sieve:
         if is_number and re.fullmatch(rf"-?\d{{1,{PHONE_DIGITS - 1}}}(\.\d+)?", str(value)):
             return value if is_in(sources.counted) or (name, value) in self.earlier else None
         if is_in(sources.caller) or (name, value) in self.earlier:
+            return value
+        others = {
+            word
+            for shape in shapes
+            for it in shape.get("enum", ())
+            if it != value
+            for word in words_of(str(it))
+        }
+        own = {word for word in words_of(str(value)) if len(word) > SHORT_WORD} - others
+        if "choice" in kinds and own & {*words_of(sources.latest)}:  # "bedroom" for "Bedroom speaker"
+            return value
+        # Nobody asks for an option that is dropped, so one from a short list gets the benefit of the doubt.
+        is_option = not required and kinds & {"choice", "boolean"}
+        if is_option and await self.look.odds_stated(sources.latest, name, value) > UNSURE:
             return value
         if value in sources.mentioned["time"]:  # as text: the model takes the first that was offered
             return (
