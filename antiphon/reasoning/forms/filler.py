@@ -56,7 +56,9 @@ class Filler:
     ) -> list[Form]:
         """The forms that follow the last item. They join the state only by `keep`."""
         sources = await asyncio.to_thread(Sources.of, items, self._calendar())
-        grammar = notation.grammar_of(among, sources.mentioned, optional=optional, several=not hint)
+        grammar = notation.grammar_of(
+            among, sources.mentioned, optional=optional, several=not hint, counts=True
+        )
         last = next((forms[-1].text for forms in reversed(self.forms.values()) if forms), "")
         request = replace(self.request(items, hint), grammar=grammar, guess=last)
         forms, look = list[Form](), SecondLook(self._model, request)

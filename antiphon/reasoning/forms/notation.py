@@ -105,6 +105,7 @@ def grammar_of(
     optional: bool,
     several: bool = False,
     nulls: bool = True,
+    counts: bool = False,
 ) -> str:
     """`mentioned` has the days and the times that may be written. Without `nulls`, required fields are."""
 
@@ -138,9 +139,9 @@ def grammar_of(
     forms = []
     for spec in specs:
         needed = () if nulls else needed_by(spec)
+        schemas = {n: with_a_count(n, s) if counts else s for n, s in fields_of(spec).items()}
         fields = [
-            f"{_json(f'{n}=')} {value(with_a_count(n, s) if nulls else s, spec.parameters, 0, n not in needed)}"
-            for n, s in fields_of(spec).items()
+            f"{_json(f'{n}=')} {value(s, spec.parameters, 0, n not in needed)}" for n, s in schemas.items()
         ]
         forms.append(" ".join([_json(f"{spec.name}("), ' ", " '.join(fields), '")"']))
     root = "form" + ' ("\\n" form){0,2}' * several + f" | {_json(NO_TOOL)}" * optional
