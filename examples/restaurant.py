@@ -85,18 +85,35 @@ def say(day: date, when: time) -> str:
     return f"{day:%A, %B} {day.day} at {when.hour - 12}:{when:%M} pm"
 
 
+def seat(
+    database: sqlite3.Connection, name: str, day: date, when: time, people: int, context: ToolContext
+) -> None:
+    if day < context.call.now().date():
+        raise ToolError("That day has passed.")
+    query = "SELECT total(people) FROM tables WHERE day = ? AND time LIKE ?"
+    if database.execute(query, [str(day), f"{when:%H}:%"]).fetchone()[0] + people > SEATS:
+        raise ToolError("We are full at that time.")
+    row = [name, str(day), f"{when:%H:%M}", people, context.idempotency_key]
+    database.execute("INSERT OR IGNORE INTO tables VALUES (?, ?, ?, ?, ?)", row)
+
+
 @tool(confirm="Shall I book a table for {number_of_people} on {day} at {time}, for {name}?")
 def book_table(day: Day, time: Time, number_of_people: People, name: Name, context: ToolContext) -> str:
     """Book a table."""
-    if day < context.call.now().date():
-        raise ToolError("That day has passed.")
     with books() as database:
-        query = "SELECT total(people) FROM tables WHERE day = ? AND time LIKE ?"
-        if database.execute(query, [str(day), f"{time:%H}:%"]).fetchone()[0] + number_of_people > SEATS:
-            raise ToolError("We are full at that time.")
-        row = [name, str(day), f"{time:%H:%M}", number_of_people, context.idempotency_key]
-        database.execute("INSERT OR IGNORE INTO tables VALUES (?, ?, ?, ?, ?)", row)
+        seat(database, name, day, time, number_of_people, context)
     return f"Your table is booked for {say(day, time)}."
+
+
+@tool(confirm="Shall I change the booking for {name} to a table for {number_of_people} on {day} at {time}?")
+def change_booking(day: Day, time: Time, number_of_people: People, name: Name, context: ToolContext) -> str:
+    """Move or change an existing booking."""
+    with books() as database:  # an error rolls the deletion back
+        query = "DELETE FROM tables WHERE name = ? AND day >= ?"
+        if (count := database.execute(query, [name, str(context.call.now().date())]).rowcount) != 1:
+            raise ToolError(f"I have {'more than one' if count else 'no'} booking for {name}.")
+        seat(database, name, day, time, number_of_people, context)
+    return f"Your booking is now for {say(day, time)}."
 
 
 @tool
@@ -140,6 +157,6 @@ def order_takeaway(dishes: list[Line], name: Name, context: ToolContext) -> str:
 agent = Agent(
     instructions="You answer the phone at Lantern, a Thai restaurant. Answer in one short sentence.",
     greeting="Lantern, how can I help?",
-    tools=[book_table, find_booking, cancel_booking, order_takeaway],
+    tools=[book_table, find_booking, change_booking, cancel_booking, order_takeaway],
     knowledge=[Path(__file__).parent / "restaurant_knowledge"],
 )

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from antiphon.events import new_id
 from antiphon.language.sentences import without_stops
@@ -124,7 +125,9 @@ class RoutedAnswer(Answer):
         if can.cache and may_hand_off and self._routes.is_in_doubt(await can.cache.likeliest(request)):
             request = replace(request, grammar=self._routes.hand_off_grammar)
         elif may_hand_off and recall and self._backing.asks(said) and (passages := recall.found_for(said)):
-            request = replace(request, grammar=self._routes.quoting(passages))
+            # "Is it spicy?" may be about what was found for an earlier turn.
+            earlier = [it for m in self._request.messages[:-1] if (it := recall.found_for(m.content))][-1:]
+            request = replace(request, grammar=self._routes.quoting([*passages, *chain(*earlier)]))
         words = self._backing.truth.checked(self._own_words(request), request, small=can.small)
         try:
             async with aclosing(words):

@@ -20,10 +20,11 @@ from antiphon.reasoning.inbox import RUNTIME, Entry, Inbox
 from antiphon.reasoning.knowledge.recall import Recall
 from antiphon.reasoning.read_back import read_back
 from antiphon.reasoning.tasks import Task, TaskHost, Tasks, is_sentence
-from antiphon.reasoning.tools import Arguments, Tool
+from antiphon.reasoning.tools import Arguments, Tool, words_of
 from antiphon.reasoning.unfinished import Unfinished
 from antiphon.voice.markers import without_markers
 
+REPLACES = {"set", "change", "update", "move", "reschedule", "edit", "modify", "amend"}  # in a tool's name
 FIRST_UPDATE, LATEST_UPDATE = 10.0, 40.0  # seconds of silence during work; the gaps double
 KEYPADS = ("sip", "twilio")  # transports
 MOST_NEWS = 8  # waiting reports from one task
@@ -167,9 +168,15 @@ class CallWork:
                 self.history.add_status(f"{task.tool.name} is under way. {task.message}")
 
     def _counted(self, question: str, tool: Tool, arguments: Arguments) -> str:
-        if not (count := len(self.tasks.standing(tool, arguments))):
-            return question
-        return f"{self.lines['second' if count == 1 else 'another'].format(count=count)} {question}"
+        if count := len(self.tasks.standing(tool, arguments)):
+            return f"{self.lines['second' if count == 1 else 'another'].format(count=count)} {question}"
+        # Asked to move a booking, a model may only make another.
+        earlier = [] if REPLACES & {*words_of(tool.name)} else self.tasks.standing(tool)
+        is_alike = any(
+            2 * sum(task.arguments.get(name) == value for name, value in arguments.items()) > len(arguments)
+            for task in earlier
+        )
+        return f"{self.lines['as_well']} {question}" if is_alike else question
 
     async def close(self, unspoken: Sequence[Entry]) -> None:
         """A write that the caller agreed to is seen through, even if they have hung up."""

@@ -10,11 +10,13 @@ from collections.abc import Sequence
 
 from antiphon.language.sentences import sentences
 from antiphon.models.protocols import Message, ToolSpec
+from antiphon.voice.markers import without_markers
 
 FACTS, UNKNOWN = "info", "unknown"
 OWN_LABELS = ("chat", FACTS)
 SURE = 0.7
 MOST_EXAMPLES = 6
+MOST_QUOTED = 3
 # Stands in for the tools of a reasoner that keeps its own.
 ANY_TASK = ToolSpec("task", "Have something done, found out or worked out.", {})
 
@@ -25,11 +27,9 @@ def purpose(spec: ToolSpec) -> str:
     return sentence[:1].lower() + sentence[1:]
 
 
-def quotation_of(passages: Sequence[str]) -> str:
-    """In its own words, a small model turns "gluten, and no nuts" into "gluten-free"."""
-    return (
-        f"({' | '.join(json.dumps(' ' + ' '.join(text.split()), ensure_ascii=False) for text in passages)})"
-    )
+def read_aloud(passage: str) -> str:
+    text = " ".join(without_markers(passage).split())
+    return text + "." * text[-1:].isalnum()
 
 
 class Routes:
@@ -65,8 +65,13 @@ class Routes:
         self.hand_off_grammar = f"root ::= {others}"
 
     def quoting(self, passages: Sequence[str]) -> str:
-        """A grammar under which the talker's own answer can only be one of these."""
-        return f'{self.hand_off_grammar} | "{FACTS}:" {quotation_of(passages)}'
+        """A grammar under which the talker's own answer can only be these, each at most once.
+
+        In its own words, a small model turns "gluten, and no nuts" into "gluten-free".
+        """
+        quotes = [json.dumps(f" {read_aloud(text)}", ensure_ascii=False) for text in dict.fromkeys(passages)]
+        ways = (" ".join([first, *(f"{it}?" for it in quotes if it != first)]) for first in quotes)
+        return f'{self.hand_off_grammar} | "{FACTS}:" ({" | ".join(ways)})'
 
     def is_in_doubt(self, chances: Sequence[tuple[str, float]]) -> bool:
         """Whether a reply that opens with these odds had better be left to the reasoner."""

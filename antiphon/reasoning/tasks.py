@@ -143,11 +143,11 @@ class Tasks:
         candidates = self.having("awaiting_consent") + self.having("running") + unheard
         return next((task for task in candidates if task.is_same(tool, arguments)), None)
 
-    def standing(self, tool: Tool, arguments: Arguments) -> list[Task]:
-        """The same write's successes, back to where another tool's write may have undone them."""
+    def standing(self, tool: Tool, arguments: Arguments | None = None) -> list[Task]:
+        """A write's successes, back to where another tool's write may have undone them."""
         writes = [task for task in reversed(self.having("done")) if task.is_write]
         since = takewhile(lambda task: task.tool.name == tool.name, writes)
-        return [task for task in since if task.is_same(tool, arguments)]
+        return [task for task in since if arguments is None or task.is_same(tool, arguments)]
 
     def add(
         self, tool: Tool, arguments: Arguments, *, asks: bool = False, parent: Task | None = None

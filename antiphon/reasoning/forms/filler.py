@@ -62,7 +62,7 @@ class Filler:
         last = next((forms[-1].text for forms in reversed(self.forms.values()) if forms), "")
         request = replace(self.request(items, hint), grammar=grammar, guess=last)
         forms, look = list[Form](), SecondLook(self._model, request)
-        earlier = [pair for kept in self.forms.values() for form in kept for pair in form.values.items()]
+        earlier = [pair for kept in self.forms.values() for form in kept for pair in form.pairs]
         carried = {name: form for kept in self._carried.values() for name, form in kept.items()}
         for line in dict.fromkeys((await complete(self._model, request)).splitlines()):
             name, written = notation.parsed(line)

@@ -1,5 +1,6 @@
 """One tool's arguments, as far as the call has given them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,8 +24,21 @@ class Form:
         return dict.fromkeys(self.spec.parameters.get("required", ())) | self.values
 
     @property
+    def pairs(self) -> list[tuple[str, Any]]:
+        """Each value with its field's name, those inside lists and records too."""
+        return [*_pairs("", self.values)]
+
+    @property
     def text(self) -> str:
         fields = notation.fields_of(self.spec)
         return notation.written(
             self.spec.name, {n: self.written.get(n) if n in self.values else None for n in fields}
         )
+
+
+def _pairs(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict | list):
+        for key, part in value.items() if isinstance(value, dict) else ((name, part) for part in value):
+            yield from _pairs(key, part)
+    else:
+        yield name, value

@@ -9,11 +9,12 @@ from antiphon.events import new_id
 from antiphon.models.protocols import LanguageModel, Message, ModelError, Request, ToolCall
 from antiphon.reasoning.agreement import has_question
 from antiphon.reasoning.call_work import CallWork
+from antiphon.reasoning.forms.answering import Answering
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.notation import fields_of
 from antiphon.reasoning.forms.outcomes import Outcomes
 from antiphon.reasoning.forms.wishes import Wishes
-from antiphon.reasoning.forms.wording import IS_COVERED, Wording
+from antiphon.reasoning.forms.wording import Wording
 from antiphon.reasoning.inbox import RUNTIME, Entry
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tool_reasoner import ToolReasoner
@@ -27,11 +28,12 @@ class FormReasoner(ToolReasoner):
         super().__init__(work, model, truth, explains_failures=False)
         self._wording, self._outcomes = wording, Outcomes(work)
         self._wishes = Wishes(work, model, self._outcomes)
+        self._answering = Answering(work, model, wording)
         self._goal: Form | None = None  # it lacks a value
         self._awaited: list[Task] = []  # lookups that may give that value
 
     def openings(self) -> list[Request]:
-        return [*self._wishes.openings(), IS_COVERED.request()]
+        return [*self._wishes.openings(), *self._answering.openings()]
 
     async def run(self) -> None:
         with suppress(ModelError):  # the first turn will meet the same fault, and report it
@@ -73,7 +75,7 @@ class FormReasoner(ToolReasoner):
             self._goal = None
             await self._say(work.dictation.after_refusal(turn.refuses))
         elif asks and not turn.overheard:
-            if answer := await self._wording.answer(words, self.instructions):
+            if answer := await self._answering.answer(words, self.instructions):
                 await self._pass_on(answer)
             elif lookups := await self._wishes.lookups_for(turn):
                 return await self._pursue([*lookups, *filter(None, [self._goal])], 0)

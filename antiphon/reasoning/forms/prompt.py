@@ -46,7 +46,7 @@ EXAMPLES = [
     ("Agent: It is.\nCaller: Good, put me down for that.", ENROL.format("null", "null", "Tuesday")),
     ("Agent: What name, and how many places?\nCaller: First, do you have a car park?", "none"),
     (
-        "Agent: We do.\nCaller: Mia Wong, two. Make it Friday, though.",
+        "Agent: We do.\nCaller: Under Mia Wong, two. Make it Friday, though.",
         ENROL.format('"Mia Wong"', 2, "Friday"),
     ),
     (

@@ -34,6 +34,8 @@ NOTED = Test(
         (_note("Any size will do.", "size", "large"), "guessed"),
         (_note("Is there one that is open at night?", "open_late", True), "stated"),
         (_note("Book the court for Ana.", "booking_name", "Tennis"), "guessed"),
+        (_note("It's for me and my two sons.", "places", 3), "stated"),
+        (_note("I want to come to Friday's class.", "places", 1), "guessed"),
     ),
 )
 

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import dataclass
+from datetime import time
 from typing import Any
 
 from antiphon.language.values.formats import Value
@@ -10,10 +11,11 @@ from antiphon.models.protocols import ToolSpec
 from antiphon.reasoning.forms import notation
 from antiphon.reasoning.forms.dictated import value_meant
 from antiphon.reasoning.forms.form import Form
+from antiphon.reasoning.forms.mentions import spelt
 from antiphon.reasoning.forms.second_look import SecondLook
 from antiphon.reasoning.forms.sources import NO_COUNT, PHONE_DIGITS, SHORT_WORD, Sources
 from antiphon.reasoning.grounding import was_said
-from antiphon.reasoning.judge import UNSURE
+from antiphon.reasoning.judge import LIKELY, SURE, UNSURE
 from antiphon.reasoning.spoken_days import Schema
 from antiphon.reasoning.tools import QUANTITIES, words_of
 
@@ -61,6 +63,9 @@ class Sieve:
                 written[name] = value
             values |= {} if value is None else {name: value}
         found = await self._overlooked_days(values, twin) | await self._overlooked_options(values)
+        if overlooked := await self._overlooked_time(values):
+            name, moment = overlooked
+            values[name], written[name] = f"{moment:%H:%M}", spelt(moment, sources.calendar.lexicon)
         spec = twin if found.keys() - notation.fields_of(self.spec) else self.spec
         return Form(spec, values | found, written | found)
 
@@ -80,12 +85,13 @@ class Sieve:
         return "enum" in schema and last.spec is not self.spec and not self._was_just_said(kept)
 
     def _is_wanted(self, last: Form, option: str) -> bool:
-        """Going from one tool to another, the model drops the options that the caller had given."""
+        """Going to another tool, or taking an answer, the model drops options that the caller gave."""
         sources = self.sources
         named, said = ({word.removesuffix("s") for word in words_of(it)} for it in (option, sources.latest))
         was_optional = option not in notation.needed_by(last.spec)
         is_callers = was_optional or was_said(last.values[option], sources.caller, sources.language)
-        return last.spec is not self.spec and is_callers and not named & said  # as in "any class will do"
+        is_dropped = last.spec is not self.spec or bool(last.missing)
+        return is_dropped and is_callers and not named & said  # as in "any class will do"
 
     async def _overlooked_days(self, values: dict[str, Any], spec: ToolSpec) -> dict[str, str]:
         """The model often leaves out a day that is named in passing, as in "call off Saturday"."""
@@ -100,6 +106,16 @@ class Sieve:
             if is_stated or (name not in values and await look.was_accepted(name, day)):
                 found[name] = day
         return found
+
+    async def _overlooked_time(self, values: dict[str, Any]) -> tuple[str, time] | None:
+        """The model often leaves out a bare hour, as in "Friday, around seven"."""
+        sources, fields = self.sources, notation.fields_of(self.spec)
+        names = [name for name, schema in fields.items() if notation.kind_of(schema) == "time"]
+        if len(names) != 1 or names[0] in values or not (moment := sources.time_left_out(values.values())):
+            return None
+        said = spelt(moment, sources.calendar.lexicon)
+        is_stated = await self.look.odds_stated(sources.latest, names[0], said) > LIKELY
+        return (names[0], moment) if is_stated else None
 
     async def _overlooked_options(self, values: dict[str, Any]) -> dict[str, str]:
         found: dict[str, str] = {}
@@ -155,8 +171,15 @@ class Sieve:
             return value
         is_number = isinstance(value, int | float) or COUNTS & {*words_of(name)}
         if is_number and re.fullmatch(rf"-?\d{{1,{PHONE_DIGITS - 1}}}(\.\d+)?", str(value)):
-            return value if is_in(sources.counted) or (name, value) in self.earlier else None
-        if is_in(sources.caller) or (name, value) in self.earlier:
+            if is_in(sources.counted) or (name, value) in self.earlier:
+                return value
+            is_count = COUNTS & {*words_of(name)} and not is_in(sources.latest)  # "my wife and me"
+            return (
+                value
+                if is_count and await self.look.odds_stated(sources.latest, name, value) > SURE
+                else None
+            )
+        if is_in(sources.caller) or (name, value) in self.earlier or sources.has_initials_of(value):
             return value
         others = {
             word
@@ -166,7 +189,7 @@ class Sieve:
             for word in words_of(str(it))
         }
         own = {word for word in words_of(str(value)) if len(word) > SHORT_WORD} - others
-        if "choice" in kinds and own & {*words_of(sources.latest)}:  # "bedroom" for "Bedroom speaker"
+        if "choice" in kinds and any(map(self._was_just_said, own)):  # "bedroom" for "Bedroom speaker"
             return value
         # Nobody asks for an option that is dropped, so one from a short list gets the benefit of the doubt.
         is_option = not required and kinds & {"choice", "boolean"}

@@ -1,10 +1,10 @@
 """Where a form's values may come from: what was said in the call, and what was found."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, time
 from typing import Any
 
 from antiphon.language.days import Calendar
@@ -16,6 +16,7 @@ from antiphon.reasoning.history import Item, spoken
 
 PHONE_DIGITS = 7
 SHORT_WORD = 3  # letters, as in "sat" and "now"
+DAYTIME = range(8, 20)
 NO_COUNT = re.compile(
     r"(?i)\d+:\d\d|\w+ ?(?:[ap]\.?m\b|o'clock)|\b(?:that|this|which|the(?: \w+)?) one\b|\bone[- ]way"
 )
@@ -81,6 +82,21 @@ class Sources:
             elif len(words) > SHORT_WORD:
                 left_out.append(words)
         return left_out
+
+    def time_left_out(self, used: Collection[Any]) -> time | None:
+        """The one in the caller's last turn, unless its words are a day or a count. A bare hour is by day."""
+        text = self.latest
+        for words in days_in(text, self.calendar.today, self.language).values():
+            text = text.replace(words, ", ")
+        meant = {time.fromisoformat(it) for it in times_in(text, self.language).values()}
+        meant = {it for it in meant if len(meant) == 1 or it.hour in DAYTIME}
+        moment = meant.pop() if len(meant) == 1 else None
+        return moment if moment and (moment.hour - 1) % 12 + 1 not in used else None
+
+    def has_initials_of(self, value: Any) -> bool:
+        """Whether the caller said "LA", for "Los Angeles"."""
+        initials = "".join(word[0] for word in str(value).split())
+        return len(initials) > 1 and initials.isupper() and initials in re.findall(r"\w+", self.caller)
 
     def has_just_named(self, day: Any) -> bool:
         said = days_in(self.latest, self.calendar.today, self.language).values()

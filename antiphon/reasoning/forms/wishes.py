@@ -7,6 +7,15 @@ from antiphon.reasoning.agreement import has_question
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.form import Form
+from antiphon.reasoning.forms.intents import (
+    FINDS_OUT,
+    IS_AFTER,
+    ONCE_MORE,
+    WANTS,
+    WANTS_MORE,
+    search_case,
+    wish_case,
+)
 from antiphon.reasoning.forms.mentions import other_half, spelt
 from antiphon.reasoning.forms.notation import fields_of
 from antiphon.reasoning.forms.outcomes import Outcomes
@@ -15,7 +24,7 @@ from antiphon.reasoning.forms.second_look import BELONGS, NOTED
 from antiphon.reasoning.forms.sieve import IDENTIFIERS
 from antiphon.reasoning.history import Item, spoken
 from antiphon.reasoning.inbox import Entry
-from antiphon.reasoning.judge import LIKELY, UNSURE, Judge, Test
+from antiphon.reasoning.judge import LIKELY, UNSURE, Judge
 from antiphon.reasoning.routing import purpose
 from antiphon.reasoning.tools import Tool, words_of
 
@@ -26,66 +35,9 @@ NEW_REQUEST = "(The earlier request is over. This is a new one, so go by these l
 MOST_CAUGHT_UP = 3  # turns of a history that began elsewhere
 
 
-def _wish(action: str, agent: str, caller: str) -> str:
-    return f"Agent: {agent or 'Hello.'}\nCaller: {' '.join(caller.split())}\nAction: {action}"
-
-
 def _before(items: list[Item]) -> str:
     """What the agent had said before the last item."""
     return "".join(text for who, text in spoken(items[-2:]) if who == "agent").strip()
-
-
-WANTS = Test(
-    "Is the caller asking for this action, or giving details for it? Answer yes or no.",
-    (
-        (_wish("order flowers", "", "Do the lilies have a strong smell?"), False),
-        (_wish("find a class", "Which subject?", "Is there anything in pottery?"), True),
-        (_wish("look up a parcel", "Anything else?", "What time do you close?"), False),
-        (_wish("hire a van", "It is 40 dollars a day.", "Could I have it on Friday?"), True),
-        (_wish("hire a van", "It is 40 dollars a day.", "That's good to know, thanks."), False),
-        (_wish("look up a parcel", "", "My parcel still hasn't come."), True),
-    ),
-)
-
-
-def _search(question: str, action: str) -> str:
-    return f"Question: {' '.join(question.split())}\nAction: {action}"
-
-
-FINDS_OUT = Test(
-    "A caller has asked a question. Say what kind of action this is: search (it may find the answer), "
-    "unrelated (it finds something else), or command (it does or changes something).",
-    (
-        (_search("Is there a pottery class on Friday?", "find classes in a subject"), "search"),
-        (_search("Is the porch light on?", "switch a light on"), "command"),
-        (_search("Are the paints included?", "look up a parcel"), "unrelated"),
-        (_search("Who built the old bridge?", "look anything up in the archive"), "search"),
-        (_search("Is there a lift at the station?", "list the trains on a day"), "unrelated"),
-        (_search("How long is the song?", "play a song"), "command"),
-    ),
-)
-ONCE_MORE = Test(
-    "Something has just been done for a caller. Do they now ask for the same to be done a second time? "
-    "Answer yes or no.",
-    (
-        ("So that's all booked, then?", False),
-        ("Another one of the same, please.", True),
-        ("Thanks. What was the time again?", False),
-        ("Do that again for me.", True),
-    ),
-)
-WANTS_MORE = Test(
-    "A caller has been told of something that was found. Say what they want now: more (others of the kind), "
-    "detail (of the one that they were told of), or nothing.",
-    (
-        ("What else have you got?", "more"),
-        ("How much is that one?", "detail"),
-        ("That sounds nice, thanks.", "nothing"),
-        ("Does it run at any other time?", "more"),
-        ("Is there a lift? And where is it?", "detail"),
-        ("No, that's all.", "nothing"),
-    ),
-)
 
 
 class Wishes:
@@ -97,7 +49,7 @@ class Wishes:
         self.filler.corrections = work.dictation.known
 
     def openings(self) -> list[Request]:
-        tests = WANTS, FINDS_OUT, ONCE_MORE, WANTS_MORE, NOTED, BELONGS
+        tests = WANTS, FINDS_OUT, ONCE_MORE, WANTS_MORE, NOTED, BELONGS, *[IS_AFTER] * bool(self._work.recall)
         return [self.filler.request([]), *(test.request() for test in tests)] if self._specs else []
 
     async def of(self, turn: Entry, goal: Form | None) -> list[Form]:
@@ -113,6 +65,7 @@ class Wishes:
         for form in await self._written(turn, items):
             if (asks and goal and goal.text == form.text) or not await self._is_new(form, turn):
                 continue
+            is_goal = goal and goal.spec is form.spec
             # After a refusal, only a change to the same action is expected.
             is_other = turn.refuses and turn.refuses.tool.spec is not form.spec
             would_be_refused = not (asks or turn.overheard or turn.refuses or goal)
@@ -121,7 +74,9 @@ class Wishes:
                 if would_be_refused and self._outcomes.tools[form.spec.name].confirm
                 else UNSURE
             )
-            if (expected and not is_other) or await self._odds_wanted(form.spec, items) > bar:
+            if asks and form.missing and not is_goal and await self._only_asks(words):
+                self._unwanted.append(form)
+            elif (expected and not is_other) or await self._odds_wanted(form.spec, items) > bar:
                 forms.append(await self._at_a_valid_hour(form, items))
             else:
                 self._unwanted.append(form)
@@ -129,10 +84,13 @@ class Wishes:
         return forms
 
     async def lookups_for(self, turn: Entry) -> list[Form]:
-        """For a question that nothing known answers: a form that it did not ask for, which may tell."""
+        """For a question that nothing known answers: a form that was set aside, and may tell."""
         for form in self._unwanted:
             tool = self._outcomes.tools[form.spec.name]
-            case = _search(turn.notice.content, purpose(form.spec))
+            if form.missing and tool.name == turn.label:
+                self.filler.keep(turn.item_id, [form])
+                return [form]
+            case = search_case(turn.notice.content, purpose(form.spec))
             may_run = tool.has_result and not (form.missing or tool.confirm or tool.background)
             if may_run and (await self._judge.labels(FINDS_OUT, case))["search"] >= LIKELY:
                 return [form]
@@ -208,8 +166,12 @@ class Wishes:
                     return moved
         return form
 
+    async def _only_asks(self, words: str) -> bool:
+        """If so, the documents get their turn before any value is asked for."""
+        return bool(self._work.recall) and (await self._judge.labels(IS_AFTER, words))["information"] > UNSURE
+
     async def _odds_wanted(self, spec: ToolSpec, items: list[Item]) -> float:
-        return await self._judge.odds(WANTS, _wish(purpose(spec), _before(items), items[-1].text))
+        return await self._judge.odds(WANTS, wish_case(purpose(spec), _before(items), items[-1].text))
 
     async def _written(self, turn: Entry, items: list[Item]) -> list[Form]:
         among = [spec for spec in self._specs if not (turn.follows and turn.follows.tool.name == spec.name)]

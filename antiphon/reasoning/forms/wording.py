@@ -15,9 +15,8 @@ from antiphon.reasoning.forms import notation
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.results import is_outcome, outcome_text, readable, untold_rows
 from antiphon.reasoning.history import spoken
-from antiphon.reasoning.judge import UNSURE, Judge, Test
 from antiphon.reasoning.read_back import listed
-from antiphon.reasoning.routing import FACTS, quotation_of
+from antiphon.reasoning.routing import FACTS
 from antiphon.reasoning.tasks import Task, is_sentence
 from antiphon.reasoning.tools import words_of
 from antiphon.reasoning.truth import Truth
@@ -29,34 +28,10 @@ TELL = (
 TELL_OTHERS = "Tell the caller of these alone, in one or two short sentences."
 TELL_OUTCOME = "Tell the caller in one short sentence that this has been done, or how it went."
 ANSWER = 'Answer "{words}" in one short sentence, from what is written above alone. Do not guess.'
-MOST_NOTES = 2  # the latest results
-SPEECH = r'root ::= " " [A-Z0-9¿¡$] [^\n_{(]+'
+SPEECH = r'root ::= " " [A-ZÁÉÍÓÚ¿¡] [^\n_{{({unseen}]+'
+CURRENCIES = "$€£¥₹"
 ASKS = ("ask", "ask_again", "ask_last")
 MOST_CHOICES = 5
-WORTH_QUOTING = 0.15  # odds. They are low where the answer is a no, and a quotation cannot be false
-
-
-def _case(notes: str, question: str) -> str:
-    return f'Notes: {notes}\nDo the notes say enough to reply to "{question}", one way or the other?'
-
-
-IS_COVERED = Test(
-    "Say whether some notes cover a question. Do not answer the question itself. Answer yes or no. "
-    "Notes that are only related are a no.",
-    (
-        (_case("Towels are provided.", "Do you have a sauna?"), False),
-        (_case("We do not rent skis.", "Can I hire skis?"), True),
-        (_case("Students pay half price.", "Is there a discount for seniors?"), False),
-        (_case("The loaf is soft, with rye and seeds.", "Is the loaf crusty?"), True),
-        (_case("The loaf is soft, with rye and seeds.", "Is the loaf organic?"), False),
-        (_case("Open weekdays, 9 to 5.", "Are you open on Sunday?"), True),
-        (_case("Result of send(parcel=4): sent, price: 12", "How long will it take?"), False),
-        (
-            _case("Result of find(town=Ely): name: Bell, phone: 5512, garden: False", "Have they a garden?"),
-            True,
-        ),
-    ),
-)
 
 
 class Wording:
@@ -128,18 +103,8 @@ class Wording:
         told = " ".join(text for who, text in spoken(items[same[0] :]) if who == "agent")
         return await asyncio.to_thread(untold_rows, task.message, told, self._work.lexicon.language)
 
-    async def answer(self, words: str, instructions: str) -> AsyncGenerator[str, None] | None:
-        """To a question, if what is known already covers it."""
-        work, judge = self._work, Judge(self._model, f"{self._work.call.id}/notes")
-        turn = next((item.text for item in reversed(work.history.items) if item.author == "caller"), words)
-        passages = work.recall.found_for(turn) if work.recall else []
-        results = [outcome_text(item) for item in work.history.all if is_outcome(item)][-MOST_NOTES:]
-        note = ANSWER.format(words=words)
-        if passages and await judge.odds(IS_COVERED, _case("\n".join(passages), words)) > WORTH_QUOTING:
-            return self._write(note, self._truth, f"root ::= {quotation_of(passages)}")
-        if await judge.odds(IS_COVERED, _case("\n".join([instructions, *results]), words)) > UNSURE:
-            return self._write(note, self._truth)
-        return None
+    def answer(self, question: str) -> AsyncGenerator[str, None]:
+        return self._write(ANSWER.format(words=question), self._truth)
 
     def _request(self, note: str) -> Request:
         conversation = f"{self._work.call.id}/wording"
@@ -147,8 +112,11 @@ class Wording:
             self._prompt(note), role="reasoner", conversation=conversation, grammar=None, max_tokens=200
         )
 
-    async def _write(self, note: str, truth: Truth, grammar: str = SPEECH) -> AsyncGenerator[str, None]:
+    async def _write(self, note: str, truth: Truth) -> AsyncGenerator[str, None]:
         request, label = self._request(f"{note} {self._lines['language']}".strip()), f"{FACTS}:"
+        shown = "".join(message.content for message in request.messages)
+        # Given a bare price, it picks a currency.
+        grammar = SPEECH.format(unseen="".join(sign for sign in CURRENCIES if sign not in shown))
         begun = replace(request, messages=(*request.messages, Message("assistant", label)), grammar=grammar)
         async with aclosing(truth.mended(self._text(begun), self._model, request, label)) as pieces:
             async for piece in pieces:

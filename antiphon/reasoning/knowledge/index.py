@@ -47,18 +47,23 @@ class Index:
 
     async def search(self, words: str) -> list[Passage]:
         """The best first; none if nothing bears on the words."""
+        ranked, found = await self.nearest(words, MOST_FOUND), list[Passage]()
+        least = max(LEAST_SCORE, LEAST_SHARE * max(ranked.values()))
+        for passage, score in ranked.items():
+            fits = sum(len(each.text) for each in [*found, passage]) <= MOST_CHARACTERS
+            if score >= least and (fits or not found):
+                found.append(passage)
+        return found
+
+    async def nearest(self, words: str, count: int) -> dict[Passage, float]:
+        """With their scores, the best first, however little they bear on the words."""
         [vector] = await self._embedder.embed([words])
         async with self._lock:
-            return await asyncio.to_thread(self._best, words, self._vectors @ vector)
+            return await asyncio.to_thread(self._best, words, self._vectors @ vector, count)
 
-    def _best(self, words: str, scores: np.ndarray) -> list[Passage]:
+    def _best(self, words: str, scores: np.ndarray, count: int) -> dict[Passage, float]:
         terms = " OR ".join(f'"{word}"' for word in split_words(words)[-MOST_WORDS:]) or '""'
         query = "SELECT rowid, -rank FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT 50"
         for row, bm25 in self._words.execute(query, [terms]).fetchall():
             scores[row] += WORDS_WEIGHT * min(1, bm25 / SURE_BM25)
-        found: list[Passage] = []
-        for row in np.argsort(-scores)[:MOST_FOUND]:
-            fits = sum(len(passage.text) for passage in [*found, self._passages[row]]) <= MOST_CHARACTERS
-            if scores[row] >= max(LEAST_SCORE, LEAST_SHARE * scores.max()) and (fits or not found):
-                found.append(self._passages[row])
-        return found
+        return {self._passages[row]: float(scores[row]) for row in np.argsort(-scores)[:count]}

@@ -11,6 +11,7 @@ from antiphon.reasoning.knowledge.passages import Passage
 
 DOCUMENTS = "(From our documents:"
 MOST_REMEMBERED = 512  # turns and partial transcripts
+NEAREST, IN_CONTEXT = 5, 2  # passages
 
 
 def _key(words: str) -> str:
@@ -37,6 +38,13 @@ class Recall:
         if len(self._found) > MOST_REMEMBERED:
             del self._found[next(iter(self._found))]
         self._on_use(found)
+
+    async def nearest(self, question: str, earlier: str) -> list[str]:
+        """For a model to choose among: a question such as "Where are you?" is near to no passage."""
+        in_context = await self._index.nearest(f"{earlier} {question}", IN_CONTEXT) if earlier else {}
+        found = [*in_context | await self._index.nearest(question, NEAREST)]
+        self._on_use(found)
+        return [*dict.fromkeys(passage.text for passage in found)]
 
     def added_to(self, request: Request) -> Request:
         messages: list[Message] = []

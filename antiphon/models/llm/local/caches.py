@@ -14,7 +14,7 @@ from antiphon.models.llm.local.shape import Shape
 
 MOST_BYTES = 1.5e9  # over all sequences, beyond which the longest idle ones are forgotten
 MOST_SEQUENCES = 64
-MOST_FILES = 16
+MOST_FILES = 24
 MOST_SPARE = 2  # memory that has been used before costs no page faults in mid-turn
 
 

@@ -1,0 +1,73 @@
+"""Narrow questions about what a caller is after."""
+
+from antiphon.reasoning.judge import Test
+
+
+def wish_case(action: str, agent: str, caller: str) -> str:
+    return f"Agent: {agent or 'Hello.'}\nCaller: {' '.join(caller.split())}\nAction: {action}"
+
+
+WANTS = Test(
+    "Is the caller asking for this action, or giving details for it? Answer yes or no.",
+    (
+        (wish_case("order flowers", "", "Do the lilies have a strong smell?"), False),
+        (wish_case("find a class", "Which subject?", "Is there anything in pottery?"), True),
+        (wish_case("look up a parcel", "Anything else?", "What time do you close?"), False),
+        (wish_case("hire a van", "It is 40 dollars a day.", "Could I have it on Friday?"), True),
+        (wish_case("hire a van", "It is 40 dollars a day.", "That's good to know, thanks."), False),
+        (wish_case("look up a parcel", "", "My parcel still hasn't come."), True),
+    ),
+)
+
+
+def search_case(question: str, action: str) -> str:
+    return f"Question: {' '.join(question.split())}\nAction: {action}"
+
+
+FINDS_OUT = Test(
+    "A caller has asked a question. Say what kind of action this is: search (it may find the answer), "
+    "unrelated (it finds something else), or command (it does or changes something).",
+    (
+        (search_case("Is there a pottery class on Friday?", "find classes in a subject"), "search"),
+        (search_case("Is the porch light on?", "switch a light on"), "command"),
+        (search_case("Are the paints included?", "look up a parcel"), "unrelated"),
+        (search_case("Who built the old bridge?", "look anything up in the archive"), "search"),
+        (search_case("Is there a lift at the station?", "list the trains on a day"), "unrelated"),
+        (search_case("How long is the song?", "play a song"), "command"),
+    ),
+)
+ONCE_MORE = Test(
+    "Something has just been done for a caller. Do they now ask for the same to be done a second time? "
+    "Answer yes or no.",
+    (
+        ("So that's all booked, then?", False),
+        ("Another one of the same, please.", True),
+        ("Thanks. What was the time again?", False),
+        ("Do that again for me.", True),
+    ),
+)
+WANTS_MORE = Test(
+    "A caller has been told of something that was found. Say what they want now: more (others of the kind), "
+    "detail (of the one that they were told of), or nothing.",
+    (
+        ("What else have you got?", "more"),
+        ("How much is that one?", "detail"),
+        ("That sounds nice, thanks.", "nothing"),
+        ("Does it run at any other time?", "more"),
+        ("Is there a lift? And where is it?", "detail"),
+        ("No, that's all.", "nothing"),
+    ),
+)
+IS_AFTER = Test(
+    "Say what a caller to a business is after: information (about prices, rules or what is on offer) or "
+    "action (to have something booked, ordered, changed or looked up for them).",
+    (
+        ("How much is a wash and cut?", "information"),
+        ("Could I have a court on Friday?", "action"),
+        ("Do you do evening classes?", "information"),
+        ("I need a van for the weekend.", "action"),
+        ("Has my parcel been sent?", "action"),
+        ("What about children?", "information"),
+        ("Can I make an appointment?", "action"),
+    ),
+)
