@@ -64,7 +64,7 @@ def time_words(text: str) -> list[str]:
     spaced = re.sub(
         r"\b(\d\d?)([0-5]\d)\b", r"\1 \2", re.sub(r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)", " ", text)
     )
-    return split_words(spaced.replace('"', "'"))
+    return [word.removesuffix("ish") or "about" for word in split_words(spaced.replace('"', "'"))]
 
 
 @cache

@@ -16,7 +16,6 @@ FACTS, UNKNOWN = "info", "unknown"
 OWN_LABELS = ("chat", FACTS)
 SURE = 0.7
 MOST_EXAMPLES = 6
-MOST_QUOTED = 3
 # Stands in for the tools of a reasoner that keeps its own.
 ANY_TASK = ToolSpec("task", "Have something done, found out or worked out.", {})
 

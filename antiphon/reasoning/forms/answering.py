@@ -2,18 +2,17 @@
 
 from collections.abc import AsyncGenerator, Sequence
 
+from antiphon.language.sentences import sentences
 from antiphon.models.protocols import LanguageModel, Request
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms.results import is_outcome, outcome_text
 from antiphon.reasoning.forms.wording import Wording
-from antiphon.reasoning.judge import UNSURE, Judge, Test
-from antiphon.reasoning.routing import MOST_QUOTED, read_aloud
+from antiphon.reasoning.judge import SURE, UNSURE, Judge, Test
+from antiphon.reasoning.routing import read_aloud
 
-MOST_RESULTS = 2
-IN_RESULTS = (
-    0.2  # odds, which are near 0 for a field that a result lacks, and often under a half for one that it has
-)
-ALSO_ANSWERS = 0.95  # odds, for a passage after the first
+MOST_RESULTS, MOST_QUOTED = 2, 4
+COVERED = 0.2  # odds, which are near 0 where notes are silent, and often under a half where they are not
+SURELY = 0.95
 
 
 def _notes(notes: str, question: str) -> str:
@@ -29,7 +28,6 @@ IS_COVERED = Test(
         (_notes("Students pay half price.", "Is there a discount for seniors?"), False),
         (_notes("The loaf is soft, with rye and seeds.", "Is the loaf crusty?"), True),
         (_notes("The loaf is soft, with rye and seeds.", "Is the loaf organic?"), False),
-        (_notes("You answer the phone at Stride, a shoe shop.", "Do you mend shoes too?"), False),
         (_notes("Open weekdays, 9 to 5.", "Are you open on Sunday?"), True),
         (_notes("Result of send(parcel=4): sent, price: 12", "How long will it take?"), False),
         (
@@ -79,35 +77,34 @@ class Answering:
         """None: nothing that is known covers it."""
         history, recall = self._work.history, self._work.recall
         results = [outcome_text(item) for item in history.all if is_outcome(item)][-MOST_RESULTS:]
-        if results and await self._odds_covered("\n".join(results), question) > IN_RESULTS:
+        if results and await self._covers("\n".join(results), question):
             return self._wording.answer(question)
-        if recall:
-            turns = [item.text for item in history.items if item.author == "caller"]
-            passages = await recall.nearest(question, earlier := "".join(turns[-2:-1]))
-            if first := await self._chosen(passages, question, earlier, UNSURE):
-                return self._quoted(first, passages, question, earlier)
-        is_covered = await self._odds_covered(instructions, question) > UNSURE
-        return self._wording.answer(question) if is_covered else None
-
-    async def _odds_covered(self, notes: str, question: str) -> float:
-        return await self._judge.odds(IS_COVERED, _notes(notes, question))
-
-    async def _chosen(self, passages: list[str], question: str, earlier: str, bar: float) -> str | None:
-        if not passages:
+        earlier = "".join([item.text for item in history.items if item.author == "caller"][-2:-1])
+        passages = await recall.nearest(question, earlier) if recall else []
+        if sum((odds := await self._odds_of(passages, question, earlier)).values()) > UNSURE:
+            return self._quoted(odds, question, earlier)
+        if not await self._covers(instructions, question):
             return None
-        labels = await self._judge.labels(WHICH_PASSAGE, _numbered(passages, question, earlier))
-        odds = [labels[str(number)] for number in range(1, len(passages) + 1)]
-        return passages[odds.index(max(odds))] if sum(odds) > bar else None
+        # Told only that it is a bike shop, it takes any question about bikes for covered.
+        odds = await self._odds_of(sentences(instructions), question, earlier)
+        return self._wording.answer(question) if sum(odds.values()) > UNSURE else None
 
-    async def _quoted(
-        self, first: str, passages: list[str], question: str, earlier: str
-    ) -> AsyncGenerator[str, None]:
-        """The others are looked for while the first is spoken."""
-        quoted = [first]
-        yield f"{read_aloud(first)} "
-        while len(quoted) < MOST_QUOTED:
-            rest = [passage for passage in passages if passage not in quoted]
-            if not (another := await self._chosen(rest, question, earlier, ALSO_ANSWERS)):
+    async def _covers(self, notes: str, question: str) -> bool:
+        return await self._judge.odds(IS_COVERED, _notes(notes, question)) > COVERED
+
+    async def _odds_of(self, passages: list[str], question: str, earlier: str) -> dict[str, float]:
+        """That each is the answer."""
+        if not passages:
+            return {}
+        labels = await self._judge.labels(WHICH_PASSAGE, _numbered(passages, question, earlier))
+        return {passage: labels[str(number)] for number, passage in enumerate(passages, 1)}
+
+    async def _quoted(self, odds: dict[str, float], question: str, earlier: str) -> AsyncGenerator[str, None]:
+        """Others are looked for while the first is spoken. Spread odds suggest that there are some."""
+        bar = min(max(SURE, *odds.values()), SURELY)
+        for count in range(1, MOST_QUOTED + 1):
+            best, *rest = sorted(odds, key=odds.__getitem__, reverse=True)
+            yield f"{read_aloud(best)} "
+            odds = await self._odds_of(rest, question, earlier) if count < MOST_QUOTED else {}
+            if sum(odds.values()) <= bar:
                 return
-            quoted.append(another)
-            yield f"{read_aloud(another)} "

@@ -81,6 +81,9 @@ class FormReasoner(ToolReasoner):
                 return await self._pursue([*lookups, *filter(None, [self._goal])], 0)
             else:
                 await self._say(work.lines["unknown"])
+        elif self._goal and not turn.overheard and await self._wishes.gives_up(turn):
+            self._goal = None
+            await self._say(work.lines["declined"])
         elif not (turn.overheard or self._goal or work.consent.question):  # left to reply, it would invent
             await self._say(work.lines["anything_else" if turn.answers else "cannot"])
         if (asks or not turn.overheard) and not (work.consent.question or talker_asked):

@@ -4,18 +4,25 @@ from antiphon.reasoning.judge import Test
 
 
 def wish_case(action: str, agent: str, caller: str) -> str:
-    return f"Agent: {agent or 'Hello.'}\nCaller: {' '.join(caller.split())}\nAction: {action}"
+    return f"Action: {action}\nAgent: {agent or 'Hello.'}\nCaller: {' '.join(caller.split())}"
 
 
 WANTS = Test(
-    "Is the caller asking for this action, or giving details for it? Answer yes or no.",
+    "Say what the caller's words are: request (they want this action, or choose or give details for it), "
+    "question (they only ask about something), or nothing.",
     (
-        (wish_case("order flowers", "", "Do the lilies have a strong smell?"), False),
-        (wish_case("find a class", "Which subject?", "Is there anything in pottery?"), True),
-        (wish_case("look up a parcel", "Anything else?", "What time do you close?"), False),
-        (wish_case("hire a van", "It is 40 dollars a day.", "Could I have it on Friday?"), True),
-        (wish_case("hire a van", "It is 40 dollars a day.", "That's good to know, thanks."), False),
-        (wish_case("look up a parcel", "", "My parcel still hasn't come."), True),
+        (wish_case("order flowers", "", "Do the lilies have a strong smell?"), "question"),
+        (wish_case("find a class", "Which subject?", "Is there anything in pottery?"), "request"),
+        (wish_case("look up a parcel", "Anything else?", "What time do you close?"), "question"),
+        (wish_case("hire a van", "It is 40 dollars a day.", "Could I have it on Friday?"), "request"),
+        (wish_case("hire a van", "It is 40 dollars a day.", "That's good to know, thanks."), "nothing"),
+        (wish_case("look up a parcel", "", "My parcel still hasn't come."), "request"),
+        (wish_case("book a court", "There is one at 2 pm and one at 5.", "Two suits me."), "request"),
+        (wish_case("hire a van", "There is a Transit.", "How big is it, and what does it cost?"), "question"),
+        (wish_case("look up a parcel", "", "It's number 5512, has it left yet?"), "request"),
+        (wish_case("book a court", "You are booked.", "Lovely, bye."), "nothing"),
+        (wish_case("refund an order", "", "How long do refunds take?"), "question"),
+        (wish_case("book a haircut", "", "Could you fit me in?"), "request"),
     ),
 )
 
@@ -56,6 +63,18 @@ WANTS_MORE = Test(
         ("Does it run at any other time?", "more"),
         ("Is there a lift? And where is it?", "detail"),
         ("No, that's all.", "nothing"),
+        ("What is the booking fee?", "detail"),
+    ),
+)
+GIVES_UP = Test(
+    "A caller has been asked for a detail, so that something can be done for them. Say what they do: "
+    "stop (they no longer want it done now) or continue.",
+    (
+        ("Forget it, I'll do it online.", "stop"),
+        ("Hang on, let me find it.", "continue"),
+        ("I'm not sure.", "continue"),
+        ("Actually, I'll leave it for today, thanks.", "stop"),
+        ("The blue one, I think.", "continue"),
     ),
 )
 IS_AFTER = Test(

@@ -42,13 +42,18 @@ def has_rows(outcome: str) -> bool:
     return "\n2. " in outcome
 
 
+def rows_of(result: str) -> list[Any]:
+    """Empty if it is no list."""
+    try:
+        value = json.loads(result)
+    except (ValueError, RecursionError):
+        return []
+    return value if isinstance(value, list) else []
+
+
 def untold_rows(result: str, told: str, language: str) -> list[dict[str, Any]] | None:
     """Those that have no name, place or the like of their own in what was told. None: it is no list."""
-    try:
-        rows = json.loads(result)
-    except (ValueError, RecursionError):
-        return None
-    if not isinstance(rows, list) or len(rows) < 2 or not all(isinstance(row, dict) for row in rows):
+    if len(rows := rows_of(result)) < 2 or not all(isinstance(row, dict) for row in rows):
         return None
     texts = [{v for v in row.values() if isinstance(v, str) and len(v) > 3} for row in rows[:MOST_ROWS]]
     counts = Counter(text for own in texts for text in own)

@@ -72,6 +72,11 @@ class Sieve:
     def _was_just_said(self, value: Any) -> bool:
         return was_said(value, self.sources.latest, self.sources.language)
 
+    def _is_named_in_part(self, choice: str, others: set[str]) -> bool:
+        """As "bedroom" names "Bedroom speaker". `others` are the words of the other choices."""
+        said = [word for word in words_of(choice) if word not in others and self._was_just_said(word)]
+        return len("".join(said)) > SHORT_WORD
+
     def _has_slipped(self, name: str, written: Any, kept: Any, schema: Schema) -> bool:
         """Unasked, the model flips a switch, or goes back to a count or a choice that had been replaced."""
         if self.spec.name in self.sources.called:  # "turn it back down" does ask for that
@@ -179,7 +184,9 @@ class Sieve:
                 if is_count and await self.look.odds_stated(sources.latest, name, value) > SURE
                 else None
             )
-        if is_in(sources.caller) or (name, value) in self.earlier or sources.has_initials_of(value):
+        if is_in(sources.caller):
+            return sources.as_written(value) if "name" in words_of(name) and "choice" not in kinds else value
+        if (name, value) in self.earlier or sources.has_initials_of(value):
             return value
         others = {
             word
@@ -188,8 +195,7 @@ class Sieve:
             if it != value
             for word in words_of(str(it))
         }
-        own = {word for word in words_of(str(value)) if len(word) > SHORT_WORD} - others
-        if "choice" in kinds and any(map(self._was_just_said, own)):  # "bedroom" for "Bedroom speaker"
+        if "choice" in kinds and self._is_named_in_part(str(value), others):
             return value
         # Nobody asks for an option that is dropped, so one from a short list gets the benefit of the doubt.
         is_option = not required and kinds & {"choice", "boolean"}

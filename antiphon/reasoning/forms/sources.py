@@ -93,6 +93,11 @@ class Sources:
         moment = meant.pop() if len(meant) == 1 else None
         return moment if moment and (moment.hour - 1) % 12 + 1 not in used else None
 
+    def as_written(self, name: Any) -> Any:
+        """With the caller's capitals, where the model has left them all out."""
+        said = str(name).islower() and re.search(rf"(?i)\b{re.escape(str(name))}\b", self.caller)
+        return said[0] if said and isinstance(name, str) else name
+
     def has_initials_of(self, value: Any) -> bool:
         """Whether the caller said "LA", for "Los Angeles"."""
         initials = "".join(word[0] for word in str(value).split())

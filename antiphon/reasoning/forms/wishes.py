@@ -9,6 +9,7 @@ from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.intents import (
     FINDS_OUT,
+    GIVES_UP,
     IS_AFTER,
     ONCE_MORE,
     WANTS,
@@ -22,6 +23,7 @@ from antiphon.reasoning.forms.outcomes import Outcomes
 from antiphon.reasoning.forms.results import is_outcome
 from antiphon.reasoning.forms.second_look import BELONGS, NOTED
 from antiphon.reasoning.forms.sieve import IDENTIFIERS
+from antiphon.reasoning.grounding import was_said
 from antiphon.reasoning.history import Item, spoken
 from antiphon.reasoning.inbox import Entry
 from antiphon.reasoning.judge import LIKELY, UNSURE, Judge
@@ -31,6 +33,7 @@ from antiphon.reasoning.tools import Tool, words_of
 # No form is written if the odds of "none" reach this. It is the higher where a request was expected.
 NONE_IF_EXPECTED, NONE_OTHERWISE = 0.9, 0.5
 WORTH_READING_BACK = 0.3  # odds that a write is wanted, where the other reply is "I can't do that"
+HARMLESS = 0.15  # odds that a tool which has no read-back does something, and does not only look
 NEW_REQUEST = "(The earlier request is over. This is a new one, so go by these last words.)"
 MOST_CAUGHT_UP = 3  # turns of a history that began elsewhere
 
@@ -65,16 +68,12 @@ class Wishes:
         for form in await self._written(turn, items):
             if (asks and goal and goal.text == form.text) or not await self._is_new(form, turn):
                 continue
-            is_goal = goal and goal.spec is form.spec
             # After a refusal, only a change to the same action is expected.
             is_other = turn.refuses and turn.refuses.tool.spec is not form.spec
             would_be_refused = not (asks or turn.overheard or turn.refuses or goal)
-            bar = (
-                WORTH_READING_BACK
-                if would_be_refused and self._outcomes.tools[form.spec.name].confirm
-                else UNSURE
-            )
-            if asks and form.missing and not is_goal and await self._only_asks(words):
+            is_read_back = self._outcomes.tools[form.spec.name].confirm
+            bar = WORTH_READING_BACK if would_be_refused and is_read_back else UNSURE
+            if asks and form.missing and await self._only_asks(words, form, goal):
                 self._unwanted.append(form)
             elif (expected and not is_other) or await self._odds_wanted(form.spec, items) > bar:
                 forms.append(await self._at_a_valid_hour(form, items))
@@ -91,10 +90,18 @@ class Wishes:
                 self.filler.keep(turn.item_id, [form])
                 return [form]
             case = search_case(turn.notice.content, purpose(form.spec))
-            may_run = tool.has_result and not (form.missing or tool.confirm or tool.background)
-            if may_run and (await self._judge.labels(FINDS_OUT, case))["search"] >= LIKELY:
+            if not tool.has_result or form.missing or tool.confirm or tool.background:
+                continue
+            odds, words = await self._judge.labels(FINDS_OUT, case), turn.notice.content
+            is_supplied = any(
+                was_said(value, words, self._work.lexicon.language) for value in form.values.values()
+            )
+            if odds["search"] >= LIKELY or (is_supplied and odds["command"] < HARMLESS):
                 return [form]
         return []
+
+    async def gives_up(self, turn: Entry) -> bool:
+        return (await self._judge.labels(GIVES_UP, turn.notice.content))["stop"] > LIKELY
 
     async def steps_towards(self, goal: Form) -> list[Form]:
         """A lookup that has not been made, which may give what the goal lacks."""
@@ -166,12 +173,15 @@ class Wishes:
                     return moved
         return form
 
-    async def _only_asks(self, words: str) -> bool:
+    async def _only_asks(self, words: str, form: Form, goal: Form | None) -> bool:
         """If so, the documents get their turn before any value is asked for."""
-        return bool(self._work.recall) and (await self._judge.labels(IS_AFTER, words))["information"] > UNSURE
+        if not self._work.recall or (goal and goal.spec is form.spec):
+            return False
+        return (await self._judge.labels(IS_AFTER, words))["information"] > UNSURE
 
     async def _odds_wanted(self, spec: ToolSpec, items: list[Item]) -> float:
-        return await self._judge.odds(WANTS, wish_case(purpose(spec), _before(items), items[-1].text))
+        case = wish_case(purpose(spec), _before(items), items[-1].text)
+        return (await self._judge.labels(WANTS, case))["request"]
 
     async def _written(self, turn: Entry, items: list[Item]) -> list[Form]:
         among = [spec for spec in self._specs if not (turn.follows and turn.follows.tool.name == spec.name)]

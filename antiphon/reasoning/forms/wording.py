@@ -13,7 +13,7 @@ from antiphon.models.protocols import LanguageModel, Message, Request
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms import notation
 from antiphon.reasoning.forms.form import Form
-from antiphon.reasoning.forms.results import is_outcome, outcome_text, readable, untold_rows
+from antiphon.reasoning.forms.results import is_outcome, outcome_text, readable, rows_of, untold_rows
 from antiphon.reasoning.history import spoken
 from antiphon.reasoning.read_back import listed
 from antiphon.reasoning.routing import FACTS
@@ -22,9 +22,9 @@ from antiphon.reasoning.tools import words_of
 from antiphon.reasoning.truth import Truth
 from antiphon.voice.markers import without_markers
 
-TELL = (
-    "Tell the caller what was found, in one or two short sentences. If there are several, name the first two."
-)
+TELL = "Tell the caller what was found, in one or two short sentences."
+HOW_MANY = {1: " Only one was found.", 2: " Two were found."}
+SEVERAL = " Say that there are {count}, and name only the first two."
 TELL_OTHERS = "Tell the caller of these alone, in one or two short sentences."
 TELL_OUTCOME = "Tell the caller in one short sentence that this has been done, or how it went."
 ANSWER = 'Answer "{words}" in one short sentence, from what is written above alone. Do not guess.'
@@ -32,6 +32,12 @@ SPEECH = r'root ::= " " [A-ZÁÉÍÓÚ¿¡] [^\n_{{({unseen}]+'
 CURRENCIES = "$€£¥₹"
 ASKS = ("ask", "ask_again", "ask_last")
 MOST_CHOICES = 5
+
+
+def _telling(result: str) -> str:
+    """Left to count, the model finds as many as the caller asked for."""
+    count = len(rows_of(result))
+    return TELL + HOW_MANY.get(count, SEVERAL.format(count=count)) * bool(count)
 
 
 class Wording:
@@ -81,9 +87,9 @@ class Wording:
         elif result in ("", "[]", "{}"):
             yield self._lines["done" if task.is_write or not task.tool.has_result else "nothing"]
         else:
-            note = TELL_OUTCOME if task.is_write else TELL
+            note = TELL_OUTCOME if task.is_write else _telling(result)
             if result != task.message or not task.finished.is_set():  # so it is not in the history
-                note = f"{task.tool.name} reports: {readable(result)}\n{TELL}"
+                note = f"{task.tool.name} reports: {readable(result)}\n{_telling(result)}"
             elif (rows := await self._others(task)) is not None:
                 if not rows:
                     yield f"{self._lines['nothing_else']} "
