@@ -266,6 +266,26 @@ async def test_another_one_of_the_same_is_read_back_as_a_second_and_has_its_own_
     assert diary.booked == ["Tuesday"] * 2 and len(set(diary.keys)) == 2
 
 
+@pytest.mark.parametrize(("name", "is_beside"), [("book", True), ("change_booking", False)])
+async def test_a_write_that_is_nearly_the_last_one_is_said_to_be_beside_it(name, is_beside):
+    async def write(who: str, day: str, hour: int) -> str:
+        return "Done."
+
+    write.__name__ = name
+    plan = {
+        word: [call(name, who="Ann", day="Friday", hour=hour)] for word, hour in (("seven", 7), ("eight", 8))
+    }
+    models = fake_models(Model(name), reasoner=Model(following(plan)))
+    async with phone(models, Agent(tools=[tool(confirm="At {hour}?")(write)])) as caller:
+        caller.type("Book seven")
+        await hear(caller, "At 7?")
+        await agree(caller)
+        await hear(caller, "Done")
+        caller.type("Move it to eight")
+        await hear(caller, "At 8?")
+    assert ("not instead of it" in caller.replies[-1]) == is_beside
+
+
 async def test_a_write_stopped_half_way_is_said_to_be_in_doubt():
     async with proposing(Diary(seconds=20)) as caller:
         await agree(caller)

@@ -47,7 +47,7 @@ async def at_the_shop(forms):
     def respond(request):
         last = request.messages[-1].content
         if not request.grammar:
-            return "yes" if "Action: " in last else "no"
+            return "request" if "Action: " in last else "no"
         return [next((form for key, form in forms.items() if key in last.splitlines()[-1]), "none")]
 
     models = fake_models(Model("unknown"), reasoner=small(Model(respond)))

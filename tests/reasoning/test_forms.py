@@ -17,9 +17,9 @@ from antiphon.language.lexicon import load_lexicon
 from antiphon.models.protocols import Request, ToolSpec
 from antiphon.reasoning.forms import notation, prompt
 from antiphon.reasoning.forms.filler import Filler
+from antiphon.reasoning.forms.intents import FINDS_OUT, WANTS, WANTS_MORE
 from antiphon.reasoning.forms.results import outcome_item
 from antiphon.reasoning.forms.second_look import BELONGS
-from antiphon.reasoning.forms.wishes import FINDS_OUT, WANTS, WANTS_MORE
 from antiphon.reasoning.history import Item
 
 pytestmark = pytest.mark.looptime(noop_cycles=0)
@@ -67,7 +67,7 @@ def writing(forms, judged="no", words=" The Swan is 80 and the Crown is 95."):
         if last.role == "assistant":
             return [words]
         if "Action: " in last.content:
-            return "yes"
+            return "request"
         if not request.grammar:
             return judged(last.content) if callable(judged) else judged
         return [next((form for key, form in forms.items() if key in last.content.splitlines()[-1]), "none")]
@@ -109,7 +109,7 @@ async def test_the_reasoner_acts_on_a_turn_that_the_talker_only_answered():
 async def test_a_lookup_is_tried_before_saying_that_it_does_not_know(form, kind, reply):
     def respond(request):
         if request.messages[0].content in (WANTS.instructions, FINDS_OUT.instructions):
-            return "no" if request.messages[0].content == WANTS.instructions else kind
+            return "question" if request.messages[0].content == WANTS.instructions else kind
         return writing({"Leeds": form}).respond(request)
 
     async with at_the_inn(small(Model(respond)), "unknown") as (_, say, calls):
@@ -244,6 +244,8 @@ async def filled(text, *turns, judged="no"):
         ('at="6:30 pm"', "Half past six in the evening", {"at": "18:30"}),
         ('day="March 9"', "Tomorrow", {}),
         ('day="Sunday"', "Sunday's trip", {"day": "Sunday"}),
+        ('goal="Los Angeles"', "To LA", {"goal": "Los Angeles"}),
+        ('goal="Los Angeles"', "To la playa", {}),
         ("seats=1", "The second one", {}),
         ("seats=1", "A trip, my number is 555 0134", {}),
         ('lines=[{"dish": "soup", "quantity": 1}]', "A soup", {"lines": [{"dish": "soup", "quantity": 1}]}),
@@ -274,6 +276,73 @@ async def test_a_value_in_other_words_is_kept_if_the_model_stands_by_it():
 )
 async def test_a_day_that_the_model_left_out_gets_a_second_look(said, judged, day):
     assert (await filled("day=null", said, judged=judged)).get("day") == day
+
+
+@pytest.mark.parametrize(
+    ("text", "said", "judged", "at"),
+    [
+        ('day="Friday"', "Friday, around seven", "stated", "19:00"),
+        ("day=null", "Tenish", "stated", "10:00"),
+        ("seats=4", "A trip for four", "stated", None),
+        ("day=null", "I have seven bags", "guessed", None),
+    ],
+)
+async def test_so_does_a_time(text, said, judged, at):
+    assert (await filled(text, said, judged=judged)).get("at") == at
+
+
+async def test_a_count_need_not_be_a_number():
+    counted = ToolSpec("book", "", {"properties": {"guest_count": {"type": "integer"}}})
+    calendar, turn = Calendar(date(2031, 3, 3), load_lexicon("en")), Item("caller", "For my wife and me")
+    for judged, kept in ("stated", {"guest_count": 2}), ("guessed", {}):
+        model = writing({"wife": "book(guest_count=2)"}, judged)
+        [form] = await Filler(model, [counted], Request(()), lambda: calendar).fill([turn], [counted])
+        assert form.values == kept
+
+
+async def test_an_item_that_was_named_loosely_stays_in_the_list():
+    calendar, soups = Calendar(date(2031, 3, 3), load_lexicon("en")), [{"dish": "soup", "quantity": 2}]
+    verdicts = iter(["stated"])
+    model = writing(
+        {"": 'trip(lines=[{"dish": "soup", "quantity": 2}])'},
+        lambda case: next(verdicts, "guessed") if "Note:" in case else "yes",
+    )
+    filler, items = Filler(model, [trip.spec], Request(()), lambda: calendar), []
+    for words in "Two broths", "That is all":
+        items.append(Item("caller", words))
+        filler.keep(items[-1].id, forms := await filler.fill(items, [trip.spec]))
+        assert forms[0].values == {"lines": soups}
+
+
+async def test_an_option_outlasts_the_question_for_a_missing_value():
+    forms = {"view": "find_rooms(city=null, view=true)", "Leeds": 'find_rooms(city="Leeds", view=null)'}
+    async with at_the_inn(writing(forms, "stated"), "find_rooms") as (caller, say, _):
+        await say("A room with a view")
+        await say("Leeds")
+        assert caller.call.info.tool_calls[0].arguments == {"city": "Leeds", "view": True}
+
+
+@pytest.mark.parametrize(("judged", "reply"), [("stop", "I won't do that."), ("continue", "What is it?")])
+async def test_a_caller_may_give_up_when_asked_for_a_value(judged, reply):
+    async with at_the_inn(writing({"Swan": 'book(hotel="Swan", guests=null)'}, judged)) as (_, say, _):
+        await say("Book the Swan")
+        assert (await say("Leave it")).endswith(reply)
+
+
+@pytest.mark.parametrize(("judged", "more"), [("detail", ""), ("other", " Could you tell me the guests?")])
+async def test_a_missing_value_is_asked_for_unless_the_talker_has_asked_for_one(judged, more):
+    reasoner = writing({"Swan": 'book(hotel="Swan", guests=null)'}, judged)
+    async with at_the_inn(reasoner, "chat: And then?") as (_, say, _):
+        assert await say("The Swan is good") == f"And then?{more}"
+
+
+async def test_a_result_is_worded_with_its_count_and_no_currency_of_the_models_own():
+    reasoner = writing({"Leeds": 'find_rooms(city="Leeds", view=null)'})
+    async with at_the_inn(reasoner, "find_rooms") as (_, say, _):
+        await say("A hotel in Leeds, under €100")
+    [request] = (request for request in reasoner.requests if request.messages[-1].role == "assistant")
+    assert "Two were found" in request.messages[-2].content
+    assert request.grammar.endswith("($£¥₹]+")
 
 
 async def test_an_option_is_not_copied_from_a_result():

@@ -63,11 +63,14 @@ class FormReasoner(ToolReasoner):
 
     async def _take(self, turn: Entry) -> None:
         work, words = self._work, turn.notice.content
-        talker_asked = bool(turn.overheard and turn.overheard.words.endswith("?"))
+        reply = turn.overheard.words if turn.overheard else ""
+        talker_asked = reply.endswith("?")
         if await self._take_dictation(turn):
             return None
         if forms := await self._wishes.of(turn, self._goal):
-            self._muted = talker_asked and all(form.missing for form in forms)
+            # After "Anything else?", the caller would take their request for done.
+            is_open = talker_asked and all(form.missing for form in forms)
+            self._muted = is_open and await self._wishes.asks_for_a_value(reply)
             return await self._pursue(forms, 0 if self._muted else MOST_STEPS)
         self._muted, asks = bool(turn.overheard), has_question(words, work.lexicon)
         self._last_resort = "" if work.consent.question else self._last_resort  # that will be asked again

@@ -90,3 +90,12 @@ IS_AFTER = Test(
         ("Can I make an appointment?", "action"),
     ),
 )
+ASKS_FOR = Test(
+    "An agent has asked a caller something. Say what it asks for: a detail (of their request), or other.",
+    (
+        ("Sure! What day suits you?", "detail"),
+        ("Great! Can I help with anything else?", "other"),
+        ("Of course. Who is it for?", "detail"),
+        ("Good choice! Would you like to know more?", "other"),
+    ),
+)

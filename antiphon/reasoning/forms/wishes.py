@@ -8,6 +8,7 @@ from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.intents import (
+    ASKS_FOR,
     FINDS_OUT,
     GIVES_UP,
     IS_AFTER,
@@ -100,6 +101,9 @@ class Wishes:
                 return [form]
         return []
 
+    async def asks_for_a_value(self, reply: str) -> bool:
+        return (await self._judge.labels(ASKS_FOR, reply))["other"] < UNSURE
+
     async def gives_up(self, turn: Entry) -> bool:
         return (await self._judge.labels(GIVES_UP, turn.notice.content))["stop"] > LIKELY
 
@@ -175,7 +179,7 @@ class Wishes:
 
     async def _only_asks(self, words: str, form: Form, goal: Form | None) -> bool:
         """If so, the documents get their turn before any value is asked for."""
-        if not self._work.recall or (goal and goal.spec is form.spec):
+        if not self._work.recall or self._outcomes.last_search or (goal and goal.spec is form.spec):
             return False
         return (await self._judge.labels(IS_AFTER, words))["information"] > UNSURE
 
