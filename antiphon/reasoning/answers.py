@@ -125,9 +125,11 @@ class RoutedAnswer(Answer):
         if can.cache and may_hand_off and self._routes.is_in_doubt(await can.cache.likeliest(request)):
             request = replace(request, grammar=self._routes.hand_off_grammar)
         elif may_hand_off and recall and self._backing.asks(said) and (passages := recall.found_for(said)):
-            # "Is it spicy?" may be about what was found for an earlier turn.
-            earlier = [it for m in self._request.messages[:-1] if (it := recall.found_for(m.content))][-1:]
-            request = replace(request, grammar=self._routes.quoting([*passages, *chain(*earlier)]))
+            if self._talker.has_results:  # "What time did I book for?" finds a passage too
+                request = replace(request, grammar=f'root ::= "{UNKNOWN}"')
+            else:  # "Is it spicy?" may be about what was found for an earlier turn
+                earlier = [it for m in self._request.messages[:-1] if (it := recall.found_for(m.content))]
+                request = replace(request, grammar=self._routes.quoting([*passages, *chain(*earlier[-1:])]))
         words = self._backing.truth.checked(self._own_words(request), request, small=can.small)
         try:
             async with aclosing(words):

@@ -173,7 +173,7 @@ class CallWork:
         # Asked to move a booking, a model may only make another.
         earlier = [] if REPLACES & {*words_of(tool.name)} else self.tasks.standing(tool)
         is_alike = any(
-            2 * sum(task.arguments.get(name) == value for name, value in arguments.items()) > len(arguments)
+            2 * sum(task.arguments.get(name) == value for name, value in arguments.items()) >= len(arguments)
             for task in earlier
         )
         return f"{self.lines['as_well']} {question}" if is_alike else question

@@ -43,6 +43,10 @@ class Talker:
         self.recall: Recall | None = None
         self._forgotten = 0
 
+    @property
+    def has_results(self) -> bool:
+        return any(item.call and item.author == "status" for item in self._history.items)
+
     async def informed(self, request: Request) -> Request:
         """With the passages that its turns need. The last message is searched for."""
         if not self.recall:

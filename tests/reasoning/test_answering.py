@@ -10,7 +10,7 @@ from scripted import ACK
 
 from antiphon import Agent, tool
 from antiphon.reasoning.forms.answering import IS_COVERED, WHICH_PASSAGE
-from antiphon.reasoning.forms.intents import IS_AFTER
+from antiphon.reasoning.forms.intents import IS_AFTER, WANTS
 
 pytestmark = pytest.mark.looptime(noop_cycles=0)
 UNKNOWN = "Sorry, I don't have that information."
@@ -40,8 +40,16 @@ def ask(tmp_path, monkeypatch):
                 return next((match[1] for match in found if match), "none")
             if last.role == "assistant":
                 return [" It is a cafe."]
-            labels = {IS_AFTER.instructions: after, IS_COVERED.instructions: covered}
-            return [form] if request.grammar else labels.get(job, "no")
+            labels = {
+                IS_AFTER.instructions: after,
+                IS_COVERED.instructions: covered,
+                WANTS.instructions: "request",
+            }
+            return (
+                [form if "Caller: Is" not in last.content else "none"]
+                if request.grammar
+                else labels.get(job, "no")
+            )
 
         models = fake_models(small(Model(talker)), embedder=ByWord(), reasoner=small(Model(respond)))
         agent = Agent(instructions="You work at a cafe. Be brief.", knowledge=[file], tools=[track])
@@ -98,3 +106,8 @@ async def test_the_talker_may_quote_what_was_found_for_an_earlier_turn(ask):
     assert models.talker.requests[-1].grammar.endswith(
         '(" Cake is sweet." " Soup is hot."? | " Soup is hot." " Cake is sweet."?)'
     )
+
+
+async def test_after_a_result_the_talker_leaves_questions_to_the_reasoner(ask):
+    _, models = await ask("Track 12", "Is the soup on it?", talker="track", form="track(ticket=12)")
+    assert "info" in models.talker.requests[0].grammar and "info" not in models.talker.requests[-1].grammar

@@ -17,7 +17,7 @@ from antiphon.language.lexicon import load_lexicon
 from antiphon.models.protocols import Request, ToolSpec
 from antiphon.reasoning.forms import notation, prompt
 from antiphon.reasoning.forms.filler import Filler
-from antiphon.reasoning.forms.intents import FINDS_OUT, WANTS, WANTS_MORE
+from antiphon.reasoning.forms.intents import FINDS_OUT, HALF_OF_DAY, WANTS, WANTS_MORE
 from antiphon.reasoning.forms.results import outcome_item
 from antiphon.reasoning.forms.second_look import BELONGS
 from antiphon.reasoning.history import Item
@@ -284,11 +284,51 @@ async def test_a_day_that_the_model_left_out_gets_a_second_look(said, judged, da
         ('day="Friday"', "Friday, around seven", "stated", "19:00"),
         ("day=null", "Tenish", "stated", "10:00"),
         ("seats=4", "A trip for four", "stated", None),
+        ('at="7 am"', "At seven", "stated", "07:00"),
         ("day=null", "I have seven bags", "guessed", None),
     ],
 )
 async def test_so_does_a_time(text, said, judged, at):
     assert (await filled(text, said, judged=judged)).get("at") == at
+
+
+async def test_a_time_just_named_wins_over_one_taken_from_a_count():
+    assert (await filled('at="5 pm"', "Five of us", "Half past seven", judged="stated"))["at"] == "19:30"
+
+
+@pytest.mark.parametrize(("quantity", "items"), [(2, 1), (1, 2)])
+async def test_several_of_a_thing_are_not_listed_twice(quantity, items):
+    line = f'{{"dish": "soup", "quantity": {quantity}}}'
+    assert len((await filled(f"lines=[{line}, {line}]", "Two soups"))["lines"]) == items
+
+
+@pytest.mark.parametrize(("half", "said"), [("dawn", "4 am"), ("afternoon", "4 pm")])
+async def test_a_bare_hour_before_dawn_gets_a_second_look(half, said):
+    @tool(confirm="At {at}?")
+    async def ring(at: time) -> None:
+        """Ring the caller."""
+
+    models = fake_models(Model("ring"), reasoner=writing({"four": 'ring(at="4 am")'}))
+    respond = models.reasoner.respond
+    models.reasoner.respond = lambda r: (
+        half if r.messages[0].content == HALF_OF_DAY.instructions else respond(r)
+    )
+    async with phone(models, Agent(tools=[ring])) as caller:
+        caller.type("Ring me at four")
+        await hear(caller, f"At {said}?")
+
+
+async def test_the_answer_to_a_question_goes_to_the_form_that_asked():
+    @tool(confirm="Shall I book {name} in?")
+    async def book(name: str, room: str) -> None:
+        """Book a room."""
+
+    forms = {"blue": 'book(name=null, room="blue")', "Ann": 'find_booking(name="Ann")'}
+    models = fake_models(Model("book"), reasoner=writing(forms))
+    async with phone(models, Agent(tools=[book, Inn().tools[2]])) as caller:
+        for words, reply in ("The blue room", "the name?"), ("Ann", "Shall I book Ann in?"):
+            caller.type(words)
+            await hear(caller, reply)
 
 
 async def test_a_count_need_not_be_a_number():
@@ -329,11 +369,13 @@ async def test_a_caller_may_give_up_when_asked_for_a_value(judged, reply):
         assert (await say("Leave it")).endswith(reply)
 
 
-@pytest.mark.parametrize(("judged", "more"), [("detail", ""), ("other", " Could you tell me the guests?")])
-async def test_a_missing_value_is_asked_for_unless_the_talker_has_asked_for_one(judged, more):
-    reasoner = writing({"Swan": 'book(hotel="Swan", guests=null)'}, judged)
-    async with at_the_inn(reasoner, "chat: And then?") as (_, say, _):
-        assert await say("The Swan is good") == f"And then?{more}"
+@pytest.mark.parametrize(
+    ("asked", "more"), [("How many guests?", ""), ("Anything else?", " Could you tell me the guests?")]
+)
+async def test_a_missing_value_is_asked_for_unless_the_talker_has_asked_for_it(asked, more):
+    reasoner = writing({"Swan": 'book(hotel="Swan", guests=null)'})
+    async with at_the_inn(reasoner, f"chat: {asked}") as (_, say, _):
+        assert await say("The Swan is good") == asked + more
 
 
 async def test_a_result_is_worded_with_its_count_and_no_currency_of_the_models_own():

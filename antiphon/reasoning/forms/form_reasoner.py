@@ -18,6 +18,7 @@ from antiphon.reasoning.forms.wording import Wording
 from antiphon.reasoning.inbox import RUNTIME, Entry
 from antiphon.reasoning.tasks import Task
 from antiphon.reasoning.tool_reasoner import ToolReasoner
+from antiphon.reasoning.tools import words_of
 from antiphon.reasoning.truth import Truth
 
 MOST_STEPS = 3  # lookups on the way to one action
@@ -68,9 +69,10 @@ class FormReasoner(ToolReasoner):
         if await self._take_dictation(turn):
             return None
         if forms := await self._wishes.of(turn, self._goal):
-            # After "Anything else?", the caller would take their request for done.
-            is_open = talker_asked and all(form.missing for form in forms)
-            self._muted = is_open and await self._wishes.asks_for_a_value(reply)
+            # After a mere "Anything else?", the caller would take their request for done.
+            lacking = {word for form in forms for name in form.missing for word in words_of(name)}
+            is_asked_for = talker_asked and bool(lacking & {*words_of(reply)} - {"of", "to", "is"})
+            self._muted = is_asked_for and all(form.missing for form in forms)
             return await self._pursue(forms, 0 if self._muted else MOST_STEPS)
         self._muted, asks = bool(turn.overheard), has_question(words, work.lexicon)
         self._last_resort = "" if work.consent.question else self._last_resort  # that will be asked again

@@ -22,6 +22,8 @@ WANTS = Test(
         (wish_case("look up a parcel", "", "It's number 5512, has it left yet?"), "request"),
         (wish_case("book a court", "You are booked.", "Lovely, bye."), "nothing"),
         (wish_case("refund an order", "", "How long do refunds take?"), "question"),
+        (wish_case("look up a card's points", "Gold has 40.", "How many are on my blue card?"), "request"),
+        (wish_case("list a class's dates", "It is on May 3.", "Is it on any other day?"), "request"),
         (wish_case("book a haircut", "", "Could you fit me in?"), "request"),
     ),
 )
@@ -90,12 +92,12 @@ IS_AFTER = Test(
         ("Can I make an appointment?", "action"),
     ),
 )
-ASKS_FOR = Test(
-    "An agent has asked a caller something. Say what it asks for: a detail (of their request), or other.",
+HALF_OF_DAY = Test(
+    "A caller has named an hour. Say which they most likely mean: the afternoon, or before dawn.",
     (
-        ("Sure! What day suits you?", "detail"),
-        ("Great! Can I help with anything else?", "other"),
-        ("Of course. Who is it for?", "detail"),
-        ("Good choice! Would you like to know more?", "other"),
+        (wish_case("book a haircut", "", "Friday at 3, please."), "afternoon"),
+        (wish_case("set an alarm", "", "Wake me at 5."), "dawn"),
+        (wish_case("book a taxi", "", "At 4. It's for the first flight of the day."), "dawn"),
+        (wish_case("book a court", "", "Have you anything at 6?"), "afternoon"),
     ),
 )

@@ -113,13 +113,16 @@ class Sieve:
         return found
 
     async def _overlooked_time(self, values: dict[str, Any]) -> tuple[str, time] | None:
-        """The model often leaves out a bare hour, as in "Friday, around seven"."""
+        """The model leaves out the hour in "Friday, around seven", or takes one from "five of us"."""
         sources, fields = self.sources, notation.fields_of(self.spec)
         names = [name for name, schema in fields.items() if notation.kind_of(schema) == "time"]
-        if len(names) != 1 or names[0] in values or not (moment := sources.time_left_out(values.values())):
+        if len(names) != 1 or (names[0], values.get(names[0])) in self.earlier:
+            return None
+        if not (moment := sources.time_left_out(values.values())):
             return None
         said = spelt(moment, sources.calendar.lexicon)
-        is_stated = await self.look.odds_stated(sources.latest, names[0], said) > LIKELY
+        was_asked = {*words_of(names[0])} <= {*words_of(sources.prompting)}
+        is_stated = was_asked or await self.look.odds_stated(sources.latest, names[0], said) > LIKELY
         return (names[0], moment) if is_stated else None
 
     async def _overlooked_options(self, values: dict[str, Any]) -> dict[str, str]:
@@ -142,6 +145,8 @@ class Sieve:
         if isinstance(value, list):
             item: Schema = next((shape.get("items", {}) for shape in shapes if shape["type"] == "array"), {})
             parts = [await self._kept(part, name, item, required=required) for part in value]
+            # For "two curries", it may write two of them twice.
+            parts = [it for at, it in enumerate(parts) if not (_is_several(it) and it in parts[:at])]
             return [part for part in parts if part is not None] or None
         if isinstance(value, dict):
             shape = next((shape for shape in shapes if shape["type"] == "object"), {})
@@ -217,3 +222,7 @@ class Sieve:
         if isinstance(value, bool) and required:  # a bare "no" means something only after the question
             return await if_accepted(value)
         return value if await self.look.was_stated(sources.caller, name, value) else None
+
+
+def _is_several(item: Any) -> bool:
+    return isinstance(item, dict) and any(item.get(key) not in (None, 1) for key in QUANTITIES)

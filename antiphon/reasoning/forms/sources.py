@@ -84,11 +84,12 @@ class Sources:
         return left_out
 
     def time_left_out(self, used: Collection[Any]) -> time | None:
-        """The one in the caller's last turn, unless its words are a day or a count. A bare hour is by day."""
+        """The one in the caller's last turn, unless it is used, a day or a count. Bare, it is by day."""
         text = self.latest
         for words in days_in(text, self.calendar.today, self.language).values():
             text = text.replace(words, ", ")
-        meant = {time.fromisoformat(it) for it in times_in(text, self.language).values()}
+        said = times_in(text, self.language).values()
+        meant = set() if any(it in used for it in said) else {*map(time.fromisoformat, said)}
         meant = {it for it in meant if len(meant) == 1 or it.hour in DAYTIME}
         moment = meant.pop() if len(meant) == 1 else None
         return moment if moment and (moment.hour - 1) % 12 + 1 not in used else None

@@ -8,9 +8,9 @@ from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.intents import (
-    ASKS_FOR,
     FINDS_OUT,
     GIVES_UP,
+    HALF_OF_DAY,
     IS_AFTER,
     ONCE_MORE,
     WANTS,
@@ -22,7 +22,7 @@ from antiphon.reasoning.forms.mentions import other_half, spelt
 from antiphon.reasoning.forms.notation import fields_of
 from antiphon.reasoning.forms.outcomes import Outcomes
 from antiphon.reasoning.forms.results import is_outcome
-from antiphon.reasoning.forms.second_look import BELONGS, NOTED
+from antiphon.reasoning.forms.second_look import BELONGS, LONGEST, NOTED
 from antiphon.reasoning.forms.sieve import IDENTIFIERS
 from antiphon.reasoning.grounding import was_said
 from antiphon.reasoning.history import Item, spoken
@@ -35,6 +35,7 @@ from antiphon.reasoning.tools import Tool, words_of
 NONE_IF_EXPECTED, NONE_OTHERWISE = 0.9, 0.5
 WORTH_READING_BACK = 0.3  # odds that a write is wanted, where the other reply is "I can't do that"
 HARMLESS = 0.15  # odds that a tool which has no read-back does something, and does not only look
+AFTERNOON = range(12, 19)
 NEW_REQUEST = "(The earlier request is over. This is a new one, so go by these last words.)"
 MOST_CAUGHT_UP = 3  # turns of a history that began elsewhere
 
@@ -63,20 +64,13 @@ class Wishes:
         await self.catch_up(items[:-1])
         self.filler.reopen(items[-1].id)
         asks = has_question(words, self._work.lexicon)
-        # Where nobody expected a request, a form may be no more than the turn's topic.
-        expected = turn.label in self._outcomes.tools or (turn.answers and not asks)
         forms, self._unwanted = [], []
         for form in await self._written(turn, items):
+            if goal and turn.answers and not asks:
+                form = await self._back_to(goal, form, items)
             if (asks and goal and goal.text == form.text) or not await self._is_new(form, turn):
                 continue
-            # After a refusal, only a change to the same action is expected.
-            is_other = turn.refuses and turn.refuses.tool.spec is not form.spec
-            would_be_refused = not (asks or turn.overheard or turn.refuses or goal)
-            is_read_back = self._outcomes.tools[form.spec.name].confirm
-            bar = WORTH_READING_BACK if would_be_refused and is_read_back else UNSURE
-            if asks and form.missing and await self._only_asks(words, form, goal):
-                self._unwanted.append(form)
-            elif (expected and not is_other) or await self._odds_wanted(form.spec, items) > bar:
+            if await self._is_meant(form, turn, goal, items):
                 forms.append(await self._at_a_valid_hour(form, items))
             else:
                 self._unwanted.append(form)
@@ -87,7 +81,8 @@ class Wishes:
         """For a question that nothing known answers: a form that was set aside, and may tell."""
         for form in self._unwanted:
             tool = self._outcomes.tools[form.spec.name]
-            if form.missing and tool.name == turn.label:
+            is_named = form.missing and tool.name == turn.label
+            if is_named and await self._odds_wanted(form.spec, self._items_to(turn)) > UNSURE:
                 self.filler.keep(turn.item_id, [form])
                 return [form]
             case = search_case(turn.notice.content, purpose(form.spec))
@@ -100,9 +95,6 @@ class Wishes:
             if odds["search"] >= LIKELY or (is_supplied and odds["command"] < HARMLESS):
                 return [form]
         return []
-
-    async def asks_for_a_value(self, reply: str) -> bool:
-        return (await self._judge.labels(ASKS_FOR, reply))["other"] < UNSURE
 
     async def gives_up(self, turn: Entry) -> bool:
         return (await self._judge.labels(GIVES_UP, turn.notice.content))["stop"] > LIKELY
@@ -161,27 +153,60 @@ class Wishes:
             ]
             self.filler.keep(so_far[-1].id, forms)
 
+    async def _back_to(self, goal: Form, form: Form, items: list[Item]) -> Form:
+        """The model may put the value that was asked for into a lookup that takes it too."""
+        is_lookup = form.spec is not goal.spec and not self._outcomes.tools[form.spec.name].confirm
+        if not (is_lookup and [*form.values] == goal.missing[:1]):
+            return form
+        if await self._odds_wanted(form.spec, items) > await self._odds_wanted(goal.spec, items):
+            return form
+        given = {name: form.written[name] for name in form.values}
+        return Form(goal.spec, goal.values | form.values, goal.written | given)
+
     async def _at_a_valid_hour(self, form: Form, items: list[Item]) -> Form:
-        """A bare "nine" is the nine that the tool takes."""
-        if form.missing or self._outcomes.is_valid(form):
+        """A bare "nine" is the nine that the tool takes, and a bare "four" is seldom before dawn."""
+        if form.missing:
             return form
         said, lexicon = [text for who, text in spoken(items) if who == "caller"], self._work.lexicon
         for name, value in form.values.items():
-            if other := await asyncio.to_thread(other_half, value, said, lexicon.language):
-                moved = Form(
-                    form.spec,
-                    form.values | {name: f"{other:%H:%M}"},
-                    form.written | {name: spelt(other, lexicon)},
-                )
-                if self._outcomes.is_valid(moved):
-                    return moved
+            if not (other := await asyncio.to_thread(other_half, value, said, lexicon.language)):
+                continue
+            moved = Form(
+                form.spec,
+                form.values | {name: f"{other:%H:%M}"},
+                form.written | {name: spelt(other, lexicon)},
+            )
+            if not self._outcomes.is_valid(moved):
+                continue
+            case = wish_case(purpose(form.spec), "", " ".join(said)[-LONGEST:])
+            if not self._outcomes.is_valid(form) or (
+                other.hour in AFTERNOON
+                and (await self._judge.labels(HALF_OF_DAY, case))["afternoon"] > UNSURE
+            ):
+                return moved
         return form
 
-    async def _only_asks(self, words: str, form: Form, goal: Form | None) -> bool:
-        """If so, the documents get their turn before any value is asked for."""
-        if not self._work.recall or self._outcomes.last_search or (goal and goal.spec is form.spec):
+    async def _is_meant(self, form: Form, turn: Entry, goal: Form | None, items: list[Item]) -> bool:
+        """Where nobody expected a request, a form may be no more than the turn's topic."""
+        words, tool = turn.notice.content, self._outcomes.tools[form.spec.name]
+        asks, is_goal = has_question(words, self._work.lexicon), goal and goal.spec is form.spec
+        # Documents may answer it, which is better than asking for values.
+        may_be_known = (
+            asks and form.missing and self._work.recall and not (is_goal or self._outcomes.last_search)
+        )
+        if may_be_known and (await self._judge.labels(IS_AFTER, words))["information"] > UNSURE:
             return False
-        return (await self._judge.labels(IS_AFTER, words))["information"] > UNSURE
+        # After a refusal, only a change to the same action is expected.
+        is_other = turn.refuses and turn.refuses.tool.spec is not form.spec
+        is_expected = turn.label in self._outcomes.tools or (turn.answers and not asks)
+        may_be_about_results = asks and form.missing and tool.confirm and self._outcomes.last_search
+        if is_expected and not (is_other or may_be_about_results):
+            return True
+        would_be_refused = not (asks or turn.overheard or turn.refuses or goal)
+        bar = WORTH_READING_BACK if would_be_refused and tool.confirm else UNSURE
+        if await self._odds_wanted(form.spec, items) > bar:
+            return True
+        return not turn.overheard and tool is await self._search_to_go_on(turn)
 
     async def _odds_wanted(self, spec: ToolSpec, items: list[Item]) -> float:
         case = wish_case(purpose(spec), _before(items), items[-1].text)

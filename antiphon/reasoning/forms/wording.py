@@ -14,7 +14,7 @@ from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms import notation
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.results import is_outcome, outcome_text, readable, rows_of, untold_rows
-from antiphon.reasoning.history import spoken
+from antiphon.reasoning.history import Item, spoken
 from antiphon.reasoning.read_back import listed
 from antiphon.reasoning.routing import FACTS
 from antiphon.reasoning.tasks import Task, is_sentence
@@ -22,7 +22,7 @@ from antiphon.reasoning.tools import words_of
 from antiphon.reasoning.truth import Truth
 from antiphon.voice.markers import without_markers
 
-TELL = "Tell the caller what was found, in one or two short sentences."
+TELL = "Answer the caller from what was found, in one or two short sentences."
 HOW_MANY = {1: " Only one was found.", 2: " Two were found."}
 SEVERAL = " Say that there are {count}, and name only the first two."
 TELL_OTHERS = "Tell the caller of these alone, in one or two short sentences."
@@ -38,6 +38,12 @@ def _telling(result: str) -> str:
     """Left to count, the model finds as many as the caller asked for."""
     count = len(rows_of(result))
     return TELL + HOW_MANY.get(count, SEVERAL.format(count=count)) * bool(count)
+
+
+def _narrows(search: Item, earlier: Item) -> bool:
+    """Another day may have the very same rows, and then they are news."""
+    now, before = (json.loads(item.call.arguments if item.call else "{}") for item in (search, earlier))
+    return all(str(now.get(name, value)).lower() == str(value).lower() for name, value in before.items())
 
 
 class Wording:
@@ -104,7 +110,7 @@ class Wording:
         """Where a list has been found a second time, the rows that the caller has yet to hear of."""
         items, found = self._work.history.all, f":\n{readable(task.message)}"
         same = [i for i, item in enumerate(items) if is_outcome(item) and outcome_text(item).endswith(found)]
-        if task.is_write or len(same) < 2:
+        if task.is_write or len(same) < 2 or not _narrows(items[same[-1]], items[same[-2]]):
             return None
         told = " ".join(text for who, text in spoken(items[same[0] :]) if who == "agent")
         return await asyncio.to_thread(untold_rows, task.message, told, self._work.lexicon.language)
