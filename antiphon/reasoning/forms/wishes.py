@@ -27,7 +27,7 @@ from antiphon.reasoning.forms.sieve import IDENTIFIERS
 from antiphon.reasoning.grounding import was_said
 from antiphon.reasoning.history import Item, spoken
 from antiphon.reasoning.inbox import Entry
-from antiphon.reasoning.judge import LIKELY, UNSURE, Judge
+from antiphon.reasoning.judge import LIKELY, SURE, UNSURE, Judge
 from antiphon.reasoning.routing import purpose
 from antiphon.reasoning.tools import Tool, words_of
 
@@ -35,7 +35,7 @@ from antiphon.reasoning.tools import Tool, words_of
 NONE_IF_EXPECTED, NONE_OTHERWISE = 0.9, 0.5
 WORTH_READING_BACK = 0.3  # odds that a write is wanted, where the other reply is "I can't do that"
 HARMLESS = 0.15  # odds that a tool which has no read-back does something, and does not only look
-AFTERNOON = range(12, 19)
+AFTERNOON = range(12, 18)
 NEW_REQUEST = "(The earlier request is over. This is a new one, so go by these last words.)"
 MOST_CAUGHT_UP = 3  # turns of a history that began elsewhere
 
@@ -180,8 +180,7 @@ class Wishes:
                 continue
             case = wish_case(purpose(form.spec), "", " ".join(said)[-LONGEST:])
             if not self._outcomes.is_valid(form) or (
-                other.hour in AFTERNOON
-                and (await self._judge.labels(HALF_OF_DAY, case))["afternoon"] > UNSURE
+                other.hour in AFTERNOON and (await self._judge.labels(HALF_OF_DAY, case))["afternoon"] > SURE
             ):
                 return moved
         return form
