@@ -10,6 +10,7 @@ from antiphon.language.times import time_of
     ("said", "meant"),
     [
         ("7 pm", time(19)),
+        ("sevenish tonight", time(19)),
         ("half past six in the evening", time(18, 30)),
         ("quarter to 12 in the morning", time(11, 45)),
         ("evening 6:15", time(18, 15)),

@@ -103,6 +103,8 @@ async def test_the_reasoner_acts_on_a_turn_that_the_talker_only_answered():
     [
         ('find_rooms(city="Leeds", view=null)', "search", "The Swan is 80 and the Crown is 95."),
         ('find_rooms(city="Leeds", view=null)', "command", "Sorry, I don't have that information."),
+        ('find_rooms(city="Leeds", view=null)', "unrelated", "The Swan is 80 and the Crown is 95."),
+        ('find_rooms(city="Leeds", view=null)', "", "Sorry, I don't have that information."),
         ('cancel(booking_id="Leeds")', "search", "Sorry, I don't have that information."),
     ],
 )
@@ -244,6 +246,8 @@ async def filled(text, *turns, judged="no"):
         ('at="6:30 pm"', "Half past six in the evening", {"at": "18:30"}),
         ('day="March 9"', "Tomorrow", {}),
         ('day="Sunday"', "Sunday's trip", {"day": "Sunday"}),
+        ('note="3.5 or higher"', "Rated 3.5 or higher", {"note": "3.5"}),
+        ("seats=2016", "The class of '16", {"seats": 2016}),
         ('goal="Los Angeles"', "To LA", {"goal": "Los Angeles"}),
         ('goal="Los Angeles"', "To la playa", {}),
         ("seats=1", "The second one", {}),
@@ -329,6 +333,27 @@ async def test_the_answer_to_a_question_goes_to_the_form_that_asked():
         for words, reply in ("The blue room", "the name?"), ("Ann", "Shall I book Ann in?"):
             caller.type(words)
             await hear(caller, reply)
+
+
+async def test_a_value_written_twice_goes_to_the_field_that_it_was_said_for():
+    def judged(case):
+        return "stated" if "Note: goal" in case else "guessed"
+
+    assert await filled('origin="York", goal="York"', "To York", judged=judged) == {"goal": "York"}
+
+
+async def test_a_question_for_other_rows_is_no_booking():
+    def respond(request):
+        if request.messages[0].content == WANTS_MORE.instructions:
+            return "more"
+        may_book = "book(" in (request.grammar or "")
+        forms = {"others": 'book(hotel="Swan", guests=2)'} if may_book else {}
+        return writing(forms | {"": 'find_rooms(city="Leeds", view=null)'}).respond(request)
+
+    async with at_the_inn(small(Model(respond)), "find_rooms") as (caller, say, calls):
+        await say("A hotel in Leeds")
+        await say("We are two. What others are there?")
+        assert statuses(caller) == ["done", "done"] and calls == [("find_rooms", "Leeds")] * 2
 
 
 async def test_a_count_need_not_be_a_number():

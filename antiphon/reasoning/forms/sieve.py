@@ -21,6 +21,8 @@ from antiphon.reasoning.tools import QUANTITIES, words_of
 
 IDENTIFIERS = {"id", "ids", "ref", "reference", "code", "sku", "key", "uuid"}
 COUNTS = {"number", "count", "amount", "size", *QUANTITIES}
+# The model is told to write an amount as a bare number, but in a text field it copies these.
+BOUND = re.compile(r"([\d.]+) (?:or|and) (?:more|less|higher|lower|above|below|over|under|up|better)")
 LARGEST_COUNT = 20  # a larger number may name a thing, which "the first one" can go back to
 PLACEHOLDERS = {"caller", "agent", "the", "unknown", "none", "null"}  # written for a missing value
 
@@ -42,15 +44,16 @@ class Sieve:
             value: Any = None
             if type(written.get(name)) is int and notation.with_a_count(name, schema) is not schema:
                 written[name] = str(written[name])
+            if "enum" not in str(schema) and (bound := BOUND.fullmatch(str(written.get(name)))):
+                written[name] = bound[1]
             if format and written.get(name) is not None:
                 given = str(written[name]), format, sources.texts, self.corrections, sources.calendar.lexicon
                 value = await asyncio.to_thread(value_meant, *given)
             if value is None and (not format or format.kind == "name"):
                 value = await self._kept(written.get(name), name, schema, required=name in needed)
-            # With one place or day said, it fills both "from" and "to" with it.
-            twins = [other for other in values if isinstance(value, str) and values[other] == value]
-            if twins and (name, value) not in self.earlier:
-                value = value if (twins[0], value) in self.earlier and self._was_just_said(value) else None
+            alike = [it for it in values if str(values[it]).lower() == str(value).lower()]
+            if isinstance(value, str) and alike and (name, value) not in self.earlier:
+                value = await self._one_of_two(value, name, alike[0], values)
             last, is_blank = self.carried.get(name), written.get(name) is None
             if last and (
                 (name in needed or self._is_wanted(last, name))
@@ -68,6 +71,20 @@ class Sieve:
             values[name], written[name] = f"{moment:%H:%M}", spelt(moment, sources.calendar.lexicon)
         spec = twin if found.keys() - notation.fields_of(self.spec) else self.spec
         return Form(spec, values | found, written | found)
+
+    async def _one_of_two(self, value: str, name: str, other: str, values: dict[str, Any]) -> str | None:
+        """With one place said, the model fills both "from" and "to" with it. The loser leaves `values`."""
+        if not isinstance(values[other], str):  # two guests may want "2" rooms
+            return value
+        if (other, value) in self.earlier:
+            return value if self._was_just_said(value) else None
+        if name in notation.day_fields_of(self.spec):
+            return None
+        odds = [await self.look.odds_stated(self.sources.caller, it, value) for it in (name, other)]
+        if odds[0] <= odds[1]:
+            return None
+        del values[other]
+        return value
 
     def _was_just_said(self, value: Any) -> bool:
         return was_said(value, self.sources.latest, self.sources.language)
@@ -181,7 +198,8 @@ class Sieve:
             return value
         is_number = isinstance(value, int | float) or COUNTS & {*words_of(name)}
         if is_number and re.fullmatch(rf"-?\d{{1,{PHONE_DIGITS - 1}}}(\.\d+)?", str(value)):
-            if is_in(sources.counted) or (name, value) in self.earlier:
+            is_year = len(str(value)) == 4 and re.search(rf"['’]{str(value)[2:]}\b", sources.caller)
+            if is_year or is_in(sources.counted) or (name, value) in self.earlier:
                 return value
             is_count = COUNTS & {*words_of(name)} and not is_in(sources.latest)  # "my wife and me"
             return (

@@ -34,7 +34,7 @@ from antiphon.reasoning.tools import Tool, words_of
 # No form is written if the odds of "none" reach this. It is the higher where a request was expected.
 NONE_IF_EXPECTED, NONE_OTHERWISE = 0.9, 0.5
 WORTH_READING_BACK = 0.3  # odds that a write is wanted, where the other reply is "I can't do that"
-HARMLESS = 0.15  # odds that a tool which has no read-back does something, and does not only look
+HARMLESS = 0.85  # odds that a tool which has no read-back only looks something up
 AFTERNOON = range(12, 18)
 NEW_REQUEST = "(The earlier request is over. This is a new one, so go by these last words.)"
 MOST_CAUGHT_UP = 3  # turns of a history that began elsewhere
@@ -92,7 +92,7 @@ class Wishes:
             is_supplied = any(
                 was_said(value, words, self._work.lexicon.language) for value in form.values.values()
             )
-            if odds["search"] >= LIKELY or (is_supplied and odds["command"] < HARMLESS):
+            if odds["search"] >= LIKELY or (is_supplied and odds["search"] + odds["unrelated"] > HARMLESS):
                 return [form]
         return []
 
@@ -220,6 +220,12 @@ class Wishes:
             search = None if turn.overheard else await self._search_to_go_on(turn)
             return await self.filler.fill(items, [search.spec]) if search else []
         forms = await self.filler.fill(items, among, optional=none is None)
+        asks = has_question(turn.notice.content, self._work.lexicon) and not turn.overheard
+        if asks and forms and (search := await self._search_to_go_on(turn)):
+            if forms[0].spec is search.spec:
+                return forms
+            if self._outcomes.tools[forms[0].spec.name].confirm:  # "What others are there, for two?"
+                return await self.filler.fill(items, [search.spec])
         if named and forms and all(map(self._outcomes.repeats, forms)):
             if all(form.spec not in named for form in forms):  # set aside for the talker's choice
                 return await self.filler.fill(items, named)
