@@ -23,6 +23,9 @@ class Form:
         """A schema may require a field and let it be null."""
         return dict.fromkeys(self.spec.parameters.get("required", ())) | self.values
 
+    def updated(self, values: dict[str, Any], written: dict[str, Any]) -> "Form":
+        return Form(self.spec, self.values | values, self.written | written)
+
     @property
     def pairs(self) -> list[tuple[str, Any]]:
         """Each value with its field's name, those inside lists and records too."""

@@ -110,7 +110,7 @@ class FormReasoner(ToolReasoner):
             await self._ask({awaited.name: work.lines["not_valid"]})
             return True
         given = {awaited.name: value}
-        form = Form(goal.spec, goal.values | given, goal.written | given)
+        form = goal.updated(given, given)
         self._wishes.filler.keep(turn.item_id, [form])
         await self._pursue([form], MOST_STEPS)
         return True

@@ -89,10 +89,20 @@ class Sieve:
     def _was_just_said(self, value: Any) -> bool:
         return was_said(value, self.sources.latest, self.sources.language)
 
-    def _is_named_in_part(self, choice: str, others: set[str]) -> bool:
-        """As "bedroom" names "Bedroom speaker". `others` are the words of the other choices."""
-        said = [word for word in words_of(choice) if word not in others and self._was_just_said(word)]
+    def _is_named_in_part(self, choice: Any, shapes: list[Schema]) -> bool:
+        """As "bedroom" names "Bedroom speaker", if no other choice has that word."""
+        others = (it for shape in shapes for it in shape.get("enum", ()) if it != choice)
+        shared = {word for it in others for word in words_of(str(it))}
+        said = [word for word in words_of(str(choice)) if word not in shared and self._was_just_said(word)]
         return len("".join(said)) > SHORT_WORD
+
+    async def _was_counted(self, name: str, number: Any) -> bool:
+        sources, digits = self.sources, str(number)
+        is_year = len(digits) == 4 and re.search(rf"['’]{digits[2:]}\b", sources.caller)
+        if is_year or was_said(number, sources.counted, sources.language) or (name, number) in self.earlier:
+            return True
+        is_implied = bool(COUNTS & {*words_of(name)}) and not self._was_just_said(number)  # "my wife and me"
+        return is_implied and await self.look.odds_stated(sources.latest, name, number) > SURE
 
     def _has_slipped(self, name: str, written: Any, kept: Any, schema: Schema) -> bool:
         """Unasked, the model flips a switch, or goes back to a count or a choice that had been replaced."""
@@ -198,27 +208,12 @@ class Sieve:
             return value
         is_number = isinstance(value, int | float) or COUNTS & {*words_of(name)}
         if is_number and re.fullmatch(rf"-?\d{{1,{PHONE_DIGITS - 1}}}(\.\d+)?", str(value)):
-            is_year = len(str(value)) == 4 and re.search(rf"['’]{str(value)[2:]}\b", sources.caller)
-            if is_year or is_in(sources.counted) or (name, value) in self.earlier:
-                return value
-            is_count = COUNTS & {*words_of(name)} and not is_in(sources.latest)  # "my wife and me"
-            return (
-                value
-                if is_count and await self.look.odds_stated(sources.latest, name, value) > SURE
-                else None
-            )
+            return value if await self._was_counted(name, value) else None
         if is_in(sources.caller):
             return sources.as_written(value) if "name" in words_of(name) and "choice" not in kinds else value
         if (name, value) in self.earlier or sources.has_initials_of(value):
             return value
-        others = {
-            word
-            for shape in shapes
-            for it in shape.get("enum", ())
-            if it != value
-            for word in words_of(str(it))
-        }
-        if "choice" in kinds and self._is_named_in_part(str(value), others):
+        if "choice" in kinds and self._is_named_in_part(value, shapes):
             return value
         # Nobody asks for an option that is dropped, so one from a short list gets the benefit of the doubt.
         is_option = not required and kinds & {"choice", "boolean"}

@@ -85,10 +85,10 @@ class Wishes:
             if is_named and await self._odds_wanted(form.spec, self._items_to(turn)) > UNSURE:
                 self.filler.keep(turn.item_id, [form])
                 return [form]
-            case = search_case(turn.notice.content, purpose(form.spec))
             if not tool.has_result or form.missing or tool.confirm or tool.background:
                 continue
-            odds, words = await self._judge.labels(FINDS_OUT, case), turn.notice.content
+            words = turn.notice.content
+            odds = await self._judge.labels(FINDS_OUT, search_case(words, purpose(form.spec)))
             is_supplied = any(
                 was_said(value, words, self._work.lexicon.language) for value in form.values.values()
             )
@@ -160,8 +160,7 @@ class Wishes:
             return form
         if await self._odds_wanted(form.spec, items) > await self._odds_wanted(goal.spec, items):
             return form
-        given = {name: form.written[name] for name in form.values}
-        return Form(goal.spec, goal.values | form.values, goal.written | given)
+        return goal.updated(form.values, {name: form.written[name] for name in form.values})
 
     async def _at_a_valid_hour(self, form: Form, items: list[Item]) -> Form:
         """A bare "nine" is the nine that the tool takes, and a bare "four" is seldom before dawn."""
@@ -171,11 +170,7 @@ class Wishes:
         for name, value in form.values.items():
             if not (other := await asyncio.to_thread(other_half, value, said, lexicon.language)):
                 continue
-            moved = Form(
-                form.spec,
-                form.values | {name: f"{other:%H:%M}"},
-                form.written | {name: spelt(other, lexicon)},
-            )
+            moved = form.updated({name: f"{other:%H:%M}"}, {name: spelt(other, lexicon)})
             if not self._outcomes.is_valid(moved):
                 continue
             case = wish_case(purpose(form.spec), "", " ".join(said)[-LONGEST:])
