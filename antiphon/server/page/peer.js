@@ -45,12 +45,14 @@ export class PeerLink {
     });
     const offer = { method: "POST", headers: { "Content-Type": "application/sdp" }, body: this.#peer.localDescription.sdp };
     const answer = await api(`/v1/realtime/calls?${query}`, { ...offer, signal });
-    await this.#peer.setRemoteDescription({ type: "answer", sdp: await answer.text() });
-    const opened = await new Promise((resolve) => {
+    const sdp = await answer.text();
+    const opened = await new Promise((resolve, reject) => {
       this.onClose = () => resolve(false);
       setTimeout(() => ["connected", "completed"].includes(this.#peer.iceConnectionState) || resolve(false), FIND_PATH_MS);
       setTimeout(this.onClose, CONNECT_MS);
       on(this.#channel, "open", () => resolve(true));
+      // Last, because on a busy machine the channel can open before this promise settles.
+      this.#peer.setRemoteDescription({ type: "answer", sdp }).catch(reject);
     });
     if (opened) return;
     // Or the server would keep a place for this call until its own wait ran out.

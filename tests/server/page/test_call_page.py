@@ -141,6 +141,21 @@ async def server():
     await server.peer.close()
 
 
+async def test_a_call_starts_when_its_channel_opens_before_the_answer_is_reported_as_set(new_page, server):
+    page = await new_page()
+    await page.add_init_script("""RTCPeerConnection = class extends RTCPeerConnection {
+      createDataChannel(label) {
+        const channel = super.createDataChannel(label);
+        this.opened = new Promise((resolve) => channel.addEventListener("open", () => setTimeout(resolve)));
+        return channel;
+      }
+      setRemoteDescription(answer) { return super.setRemoteDescription(answer).then(() => this.opened); }
+    };""")
+    await server.open(page)
+    await button(page, "Call").click()
+    await expect(page.get_by_role("status")).to_have_text("In a call")
+
+
 async def test_captions_mark_cuts_and_drop_what_was_withdrawn(new_page, server):
     page = await server.open(await new_page())
     await start_call(page)
