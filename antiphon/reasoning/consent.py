@@ -7,7 +7,7 @@ from antiphon.events import Clock
 from antiphon.reasoning.agenda import Agenda, Remark
 from antiphon.reasoning.history import Turn
 from antiphon.reasoning.script import Played
-from antiphon.reasoning.tasks import Task, Tasks
+from antiphon.reasoning.tasks import QUICK, Task, Tasks
 
 QUIET = 1.0  # seconds after the yes
 MOST_ASKS = 3
@@ -84,7 +84,7 @@ class Consent:
 
         async def after_the_quiet() -> None:
             await asyncio.sleep(yes.last_sound + QUIET - self._clock())
-            self._quiet_kept()
+            await self._start_before_the_next(question)
 
         question.agreed, question.played_at = yes, self._clock()
         self._stop_granting()
@@ -139,6 +139,18 @@ class Consent:
         granted, self._granting = self._granting, None
         if granted and (question := self.question):
             self._tasks.start(question.task)
+
+    async def _start_before_the_next(self, agreed: ReadBack) -> None:
+        """A quick outcome goes before the next read-back, or that would have to be asked twice."""
+        others = (r for r in self._agenda.remarks if isinstance(r, ReadBack) and r is not agreed)
+        if following := next((other for other in others if not other.settled), None):
+            following.waits = True
+        self._quiet_kept()
+        if following and (task := agreed.task).runner:
+            await asyncio.wait([task.runner], timeout=QUICK)
+        if following and (agreed.task.switch or agreed.task.parent or not agreed.task.finished.is_set()):
+            following.waits = False
+            self._agenda.on_change()
 
     def quiet_broken(self) -> None:
         """What broke it may be more of the yes. If it is nothing at all, the question is due again."""

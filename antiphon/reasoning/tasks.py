@@ -30,6 +30,7 @@ from antiphon.voice.markers import without_markers
 log = logging.getLogger(__name__)
 
 LONGEST_RESULT, LONGEST_SENTENCE = 8000, 600  # characters
+QUICK = 1.0  # a tool that is done by then answers its call directly; a slower one reports as an event
 MOST_OPEN = 16
 TO_CLEAN_UP = 5.0  # seconds, for a cancelled tool at the end of a call
 

@@ -11,11 +11,10 @@ from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.inbox import Batch, Entry
 from antiphon.reasoning.reasoner import Reasoner
 from antiphon.reasoning.reasoner_view import render
-from antiphon.reasoning.tasks import Task
+from antiphon.reasoning.tasks import QUICK, Task
 from antiphon.reasoning.tools import Arguments, BadArguments
 from antiphon.reasoning.truth import Truth
 
-QUICK = 1.0  # a tool that is done by then answers its call directly; a slower one reports as an event
 MOST_ROUNDS = 10
 
 BRIEFING = """

@@ -160,6 +160,14 @@ async def test_two_proposals_take_two_answers():
     assert diary.booked == ["Tuesday"] and statuses(caller) == ["done", "declined"]
 
 
+@pytest.mark.parametrize(("seconds", "is_told_first"), [(0.2, True), (20, False)])
+async def test_a_quick_outcome_is_told_before_the_next_read_back(seconds, is_told_first):
+    async with proposing(Diary(seconds=seconds), {"Tuesday": PLAN["Tuesday"] + PLAN["Friday"]}) as caller:
+        await agree(caller)
+        await hear(caller, "Shall I book Friday")
+        assert ("You have Tuesday." in caller.replies) == is_told_first
+
+
 @pytest.mark.parametrize("after", [1.1, 2.0, 3.05, 3.7])
 async def test_a_barge_in_around_the_write_leaves_one_booking_and_one_report(after):
     """It runs from one to three seconds after the yes, and the reasoner proposes it again."""
