@@ -16,10 +16,12 @@ from antiphon.language.days import Calendar
 from antiphon.language.lexicon import load_lexicon
 from antiphon.models.protocols import Request, ToolSpec
 from antiphon.reasoning.forms import notation, prompt
+from antiphon.reasoning.forms.additions import ADDS_OR_REPEATS
 from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.intents import FINDS_OUT, HALF_OF_DAY, WANTS, WANTS_MORE
 from antiphon.reasoning.forms.results import outcome_item
 from antiphon.reasoning.forms.second_look import BELONGS
+from antiphon.reasoning.forms.second_request import HOW_MANY, THE_SECOND
 from antiphon.reasoning.history import Item
 
 pytestmark = pytest.mark.looptime(noop_cycles=0)
@@ -646,3 +648,100 @@ async def test_a_count_that_is_taken_as_text_may_be_written_as_a_number():
     filler = Filler(model, [stay.spec], Request(()), lambda: calendar)
     [form] = await filler.fill([Item("caller", "For 3 days")], [stay.spec])
     assert form.values == {"number_of_days": "3"} and model.requests[0].grammar.count("| whole)") == 1
+
+
+def judging(model, answers):
+    """`answers` are by the test that they are given to."""
+    by_job = {test.instructions: answer for test, answer in answers.items()}
+    return small(Model(lambda request: by_job.get(request.messages[0].content) or model.respond(request)))
+
+
+@pytest.mark.parametrize(("judged", "seats"), [("6", 6), ("4", 4)])
+async def test_the_parts_of_a_party_are_added_up_if_that_is_meant(judged, seats):
+    said = "At 7 pm or at 8, maybe.", "At 7 for four adults and two children"
+    assert await filled('at="7 pm", seats=4', *said, judged=judged) == {"at": "19:00", "seats": seats}
+
+
+@pytest.mark.parametrize(
+    ("before", "said", "judged", "kept"),
+    [
+        ("Hello.", "It's for my cat", "description", False),
+        ("Hello.", "it's for cat", "name", True),
+        ("Hello.", "It's for Cat", "description", True),
+        ("What is the name?", "cat", "description", True),
+    ],
+)
+async def test_what_only_describes_is_not_taken_for_a_name(before, said, judged, kept):
+    @tool
+    def groom(pet_name: str) -> None: ...
+
+    calendar, model = (
+        Calendar(date(2031, 3, 3), load_lexicon("en")),
+        writing({"": 'groom(pet_name="cat")'}, judged),
+    )
+    filler = Filler(model, [groom.spec], Request(()), lambda: calendar)
+    [form] = await filler.fill([Item("reasoner", before), Item("caller", said)], [groom.spec])
+    assert bool(form.values) == kept
+
+
+async def test_a_bad_value_is_refused_before_the_rest_is_asked_for():
+    forms = {"Nine": "book(hotel=null, guests=9)", "Five": "book(hotel=null, guests=5)"}
+    async with at_the_inn(writing(forms)) as (_, say, _):
+        assert (await say("Nine of us")).endswith("equal to 6. Could you tell me the guests?")
+        assert await say("Five") == "Could you tell me the hotel?"
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "judged", "asked"),
+    [
+        ("order", "And rice", "extra", "rice?"),
+        ("order", "And rice, and another soup", "extra", "soup, rice?"),
+        ("order", "That again, and rice", "repeat", "soup, rice?"),
+        ("change_order", "And rice", "extra", "soup, rice?"),
+    ],
+)
+async def test_an_addition_does_not_order_the_first_dishes_again(name, words, judged, asked):
+    async def order(lines: list[Line]) -> None: ...
+
+    order.__name__ = name
+    made = tool(confirm=lambda lines: ", ".join(line.dish for line in lines) + "?")(order)
+    forms = {"rice": f'{name}(lines=[{{"dish": "soup"}}, {{"dish": "rice"}}])'}
+    reasoner = judging(
+        writing(forms | {"soup": f'{name}(lines=[{{"dish": "soup"}}])'}), {ADDS_OR_REPEATS: judged}
+    )
+    async with phone(fake_models(Model(name), reasoner=reasoner), Agent(tools=[made])) as caller:
+        for text in "A soup", "Yes", words:
+            caller.type(text)
+            await asyncio.sleep(12)
+    assert statuses(caller)[0] == "done" and caller.replies[-1].split(". ")[-1] == asked
+
+
+BOTH = {"Swan": 'book(hotel="Swan", guests=2)', "York": 'find_rooms(city="York", view=null)'}
+
+
+@pytest.mark.parametrize(("count", "later"), [("two", [("find_rooms", "York")]), ("one", [])])
+async def test_a_second_request_is_taken_up_once_the_first_is_over(count, later):
+    reasoner = judging(writing(BOTH), {HOW_MANY: count, THE_SECOND: ["find a hotel in York"]})
+    async with at_the_inn(reasoner) as (_, say, calls):
+        assert await say("Book the Swan for two, and find a hotel in York") == "Shall I book Swan for 2?"
+        assert (await say("Yes")).startswith("It is booked.")
+    assert calls == [("book", "Swan", 2), *later]
+
+
+async def test_a_second_request_that_is_the_one_just_done_is_not_done_again():
+    reasoner = judging(writing(BOTH), {HOW_MANY: "two", THE_SECOND: ["can you book the Swan for two?"]})
+    async with at_the_inn(reasoner) as (_, say, calls):
+        await say("I need a room, so can you book the Swan for two?")
+        assert await say("Yes") == "It is booked."
+    assert calls == [("book", "Swan", 2)]
+
+
+async def test_a_result_is_worded_without_the_question_that_it_is_not_for():
+    forms = {it: f'find_rooms(city="{it}", view=null)' for it in ("Leeds", "York")}
+    reasoner = judging(writing(forms), {HOW_MANY: "two", THE_SECOND: ["what about York?"]})
+    async with at_the_inn(reasoner, "find_rooms") as (_, say, calls):
+        await say("What is there in Leeds, and what about York?")
+    first, second = (str(it.messages) for it in reasoner.requests if it.messages[-1].role == "assistant")
+    assert calls == [("find_rooms", "Leeds"), ("find_rooms", "York")]
+    assert "there in Leeds" in first and "York" not in first
+    assert "what about York" in second and "there in Leeds" not in second

@@ -29,7 +29,7 @@ class Form:
     @property
     def pairs(self) -> list[tuple[str, Any]]:
         """Each value with its field's name, those inside lists and records too."""
-        return [*_pairs("", self.values)]
+        return [*pairs_of("", self.values)]
 
     @property
     def text(self) -> str:
@@ -39,9 +39,9 @@ class Form:
         )
 
 
-def _pairs(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def pairs_of(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict | list):
         for key, part in value.items() if isinstance(value, dict) else ((name, part) for part in value):
-            yield from _pairs(key, part)
+            yield from pairs_of(key, part)
     else:
         yield name, value

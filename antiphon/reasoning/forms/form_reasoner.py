@@ -13,6 +13,7 @@ from antiphon.reasoning.forms.answering import Answering
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.notation import fields_of
 from antiphon.reasoning.forms.outcomes import Outcomes
+from antiphon.reasoning.forms.second_request import Asked
 from antiphon.reasoning.forms.wishes import Wishes
 from antiphon.reasoning.forms.wording import Wording
 from antiphon.reasoning.inbox import RUNTIME, Entry
@@ -32,6 +33,8 @@ class FormReasoner(ToolReasoner):
         self._answering = Answering(work, model, wording)
         self._goal: Form | None = None  # it lacks a value
         self._awaited: list[Task] = []  # lookups that may give that value
+        self._opening = Asked()  # the turn that began the request in hand, which may hold a second one
+        self._has_outcome = False  # in this batch
 
     def openings(self) -> list[Request]:
         return [*self._wishes.openings(), *self._answering.openings()]
@@ -42,25 +45,43 @@ class FormReasoner(ToolReasoner):
         await super().run()
 
     def _take_in(self, batch: list[Entry]) -> None:
-        self._started = []
+        self._started, self._has_outcome = [], False
         for entry in batch:
             if entry.task and entry.task.finished.is_set():
                 self._record(entry.task)
 
     def _undo(self, kept: list[Entry]) -> None:
         super()._undo([])
-        self._goal = None
+        self._goal, self._opening = None, Asked()
 
     async def _think(self, batch: list[Entry]) -> None:
         turns = [entry for entry in batch if entry.item_id]
         news = [entry for entry in batch if not (entry.item_id or entry.for_the_record)]
         if not turns and any(entry.task in self._awaited for entry in batch):
-            return await self._go_on(news, MOST_STEPS)
-        await self._report(news)
+            await self._go_on(news, MOST_STEPS)
+        else:
+            await self._report(news)
         following = {one.id: other.id for one, other in pairwise(self._work.history.items)}
         for turn in turns:
             if all(following.get(turn.item_id) != other.item_id for other in turns):  # or it runs on
                 await self._take(turn)
+        await self._take_what_is_left()
+
+    async def _take_what_is_left(self) -> None:
+        work = self._work
+        is_busy = self._goal or work.consent.question or work.running or work.inbox.entries
+        if is_busy or not self._has_outcome or any(remark.hangs_up for remark in work.agenda.remarks):
+            return
+        opening, self._opening = self._opening, Asked()
+        work.overhearing = True  # the caller has had an answer, and is waiting for no other
+        forms, question = await self._wishes.left_of(opening)
+        self._muted, self._wording.request = False, opening.second
+        if forms:
+            await self._pursue(forms, MOST_STEPS)
+        elif question and (answer := await self._answering.answer(question, self.instructions)):
+            await self._pass_on(answer)
+        elif question:
+            await self._say(work.lines["unknown"])
 
     async def _take(self, turn: Entry) -> None:
         work, words = self._work, turn.notice.content
@@ -68,7 +89,13 @@ class FormReasoner(ToolReasoner):
         talker_asked = reply.endswith("?")
         if await self._take_dictation(turn):
             return None
-        if forms := await self._wishes.of(turn, self._goal):
+        is_fresh = not (self._goal or work.consent.question or turn.refuses)
+        forms = await self._wishes.of(turn, self._goal)
+        if not self._goal:
+            self._wording.request = Asked(words)
+        if is_fresh:
+            self._opening = self._wording.request if sum(not form.missing for form in forms) < 2 else Asked()
+        if forms:
             # After a mere "Anything else?", the caller would take their request for done.
             lacking = {word for form in forms for name in form.missing for word in words_of(name)}
             is_asked_for = talker_asked and bool(lacking & {*words_of(reply)} - {"of", "to", "is"})
@@ -118,6 +145,9 @@ class FormReasoner(ToolReasoner):
     async def _pursue(self, forms: list[Form], steps: int) -> None:
         work, ready = self._work, [form for form in forms if not form.missing]
         self._goal = next((form for form in forms if form.missing), None)
+        if self._goal and not ready and (refused := self._outcomes.problems(self._goal)):
+            self._goal, self._muted = self._wishes.filler.strike(self._goal, refused), False
+            return await self._ask(refused)  # before the caller is put to the trouble of the rest
         if self._goal and not ready and steps:
             ready = await self._wishes.steps_towards(self._goal)
         calls = [ToolCall(new_id("call"), form.spec.name, json.dumps(form.arguments)) for form in ready]
@@ -141,6 +171,7 @@ class FormReasoner(ToolReasoner):
             await self._ask(problems)
         elif not (self._awaited or any(remark.hangs_up for remark in work.agenda.remarks)):
             await self._go_on(news, steps)
+        return None
 
     async def _go_on(self, news: list[Entry], steps: int) -> None:
         """With results in hand: the next call if they complete the goal, or else words."""
@@ -183,6 +214,7 @@ class FormReasoner(ToolReasoner):
 
     def _record(self, task: Task) -> None:
         self._outcomes.record(task)
+        self._has_outcome |= task.status in ("done", "failed") and not task.is_timer
         if task.status == "done" and task.is_write:
             self._wishes.filler.settle()
             self._wording.asks.clear()

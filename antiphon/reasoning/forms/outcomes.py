@@ -14,7 +14,7 @@ from antiphon.reasoning.forms.mentions import spelt
 from antiphon.reasoning.forms.results import is_a_list, is_outcome, outcome_item, outcome_text
 from antiphon.reasoning.history import Item
 from antiphon.reasoning.tasks import Task
-from antiphon.reasoning.tools import Arguments, Tool
+from antiphon.reasoning.tools import Arguments, BadArguments, Tool
 
 
 class Outcomes:
@@ -43,7 +43,7 @@ class Outcomes:
         if not (is_outcome(item) and item.call and (tool := self.tools.get(item.call.name))):
             return None
         given, values, written = json.loads(item.call.arguments), dict[str, Any](), dict[str, Any]()
-        for name, value in (self._valid(tool, given) or {}).items():
+        for name, value in (self.valid(tool, given) or {}).items():
             if name in given and value is not None:
                 values[name] = written[name] = to_jsonable_python(value, fallback=str)
                 if type(value) in (date, time):
@@ -77,17 +77,23 @@ class Outcomes:
         )
         return tool if tool and not (tool.confirm or tool.background) else None
 
-    def is_valid(self, form: Form) -> bool:
-        return self._valid(self.tools[form.spec.name], form.values) is not None
+    def problems(self, form: Form) -> dict[str, str]:
+        """With the values that it has so far."""
+        with suppress(Exception):  # validators are the user's code, and may need a value that is missing
+            try:
+                self.tools[form.spec.name].validate(form.arguments, self._work.calendar)
+            except BadArguments as error:
+                return {name: why for name, why in error.problems.items() if name in form.values}
+        return {}
 
     def is_of(self, form: Form, task: Task) -> bool:
-        return task.is_same(tool := self.tools[form.spec.name], self._valid(tool, form.values) or {})
+        return task.is_same(tool := self.tools[form.spec.name], self.valid(tool, form.values) or {})
 
     def _alike(self, tool: Tool, one: Arguments, other: Arguments) -> bool:
-        valid = self._valid(tool, one)
-        return valid is not None and str(valid).lower() == str(self._valid(tool, other)).lower()
+        valid = self.valid(tool, one)
+        return valid is not None and str(valid).lower() == str(self.valid(tool, other)).lower()
 
-    def _valid(self, tool: Tool, values: Arguments) -> Arguments | None:
+    def valid(self, tool: Tool, values: Arguments) -> Arguments | None:
         with suppress(Exception):  # validators are the user's code
             return tool.validate(
                 dict.fromkeys(tool.spec.parameters.get("required", ())) | values, self._work.calendar

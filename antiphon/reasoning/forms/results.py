@@ -53,7 +53,7 @@ def rows_of(result: str) -> list[Any]:
 
 def untold_rows(result: str, told: str, language: str) -> list[dict[str, Any]] | None:
     """Those that have no name, place or the like of their own in what was told. None: it is no list."""
-    if len(rows := rows_of(result)) < 2 or not all(isinstance(row, dict) for row in rows):
+    if not (rows := rows_of(result)) or not all(isinstance(row, dict) for row in rows):
         return None
     texts = [{v for v in row.values() if isinstance(v, str) and len(v) > 3} for row in rows[:MOST_ROWS]]
     counts = Counter(text for own in texts for text in own)

@@ -6,7 +6,7 @@ from typing import Any
 
 from antiphon.models.protocols import LanguageModel, Request
 from antiphon.reasoning.forms.notation import written
-from antiphon.reasoning.judge import LIKELY, UNSURE, Judge, Test, odds_of_yes
+from antiphon.reasoning.judge import LIKELY, SURE, UNSURE, Judge, Test, odds_of_yes
 from antiphon.reasoning.tools import words_of
 
 
@@ -56,6 +56,35 @@ BELONGS = Test(
         (_placing("That is May 3 to 8.", "No, I want to begin tomorrow.", "tomorrow", _HIRE), "start_date"),
     ),
 )
+IS_A_NAME = Test(
+    "A clerk has noted a name. Say what it is: name (what someone or something is called) or description "
+    "(it only says who or what they are).",
+    (
+        (_note("it's for mia wong", "student_name", "mia wong"), "name"),
+        (_note("It's for my daughter.", "student_name", "daughter"), "description"),
+        (_note("play yellow submarine", "song_name", "yellow submarine"), "name"),
+        (_note("I'm the tenant upstairs.", "caller_name", "tenant"), "description"),
+        (_note("my horse is called biscuit", "horse_name", "biscuit"), "name"),
+        (_note("Book me into that hotel.", "hotel_name", "hotel"), "description"),
+    ),
+)
+
+
+def _sum(caller: str, name: str, part: int, total: int) -> str:
+    return f"Caller: {' '.join(caller.split())}\nWhat is the {' '.join(words_of(name))}: {part} or {total}?"
+
+
+ADDS_UP = Test(
+    "A caller has named several numbers. Give the one that belongs in a field of the form.",
+    (
+        (_sum("Two grown-ups and three children.", "number_of_tickets", 2, 5), "5"),
+        (_sum("Two grown-ups and three children.", "number_of_adults", 2, 5), "2"),
+        (_sum("Three of us, for two nights.", "guests", 3, 5), "3"),
+        (_sum("Four. No, make it two.", "places", 2, 6), "2"),
+        (_sum("There are five of us, and one is a child.", "seats", 5, 6), "5"),
+        (_sum("Six students plus one teacher.", "group_size", 6, 7), "7"),
+    ),
+)
 ACCEPTED = "Question: in this call, did the caller give or accept {value}? Answer yes or no."
 RULED_OUT = 0.25  # odds
 LONGEST = 500  # characters of the caller's latest words
@@ -85,6 +114,16 @@ class SecondLook:
         if len(fields) < 2:
             return next(iter(fields), None)
         return await self._judge.choice(BELONGS, _placing(agent, caller, day, fields), fields)
+
+    async def is_a_description(self, caller: str, name: str, value: str) -> bool:
+        return (await self._judge.labels(IS_A_NAME, _note(caller[-LONGEST:], name, value)))[
+            "description"
+        ] > SURE
+
+    async def is_the_total(self, caller: str, name: str, part: int, total: int) -> bool:
+        odds = await self._judge.labels(ADDS_UP, _sum(caller[-LONGEST:], name, part, total))
+        # The model may write a number of two digits as two tokens.
+        return odds[str(total)] + odds[str(total)[0]] * (total > 9 and total // 10 != part) > SURE
 
     async def _odds_accepted(self, name: str, value: Any) -> float:
         *earlier, last = self.asked.messages

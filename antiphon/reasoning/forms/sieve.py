@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import Counter
 from dataclasses import dataclass
 from datetime import time
 from typing import Any
@@ -65,7 +66,8 @@ class Sieve:
             if format and value is not None:
                 written[name] = value
             values |= {} if value is None else {name: value}
-        found = await self._overlooked_days(values, twin) | await self._overlooked_options(values)
+        totals = await self._totals(values)
+        found = totals | await self._overlooked_days(values, twin) | await self._overlooked_options(values)
         if overlooked := await self._overlooked_time(values):
             name, moment = overlooked
             values[name], written[name] = f"{moment:%H:%M}", spelt(moment, sources.calendar.lexicon)
@@ -124,6 +126,27 @@ class Sieve:
         is_callers = was_optional or was_said(last.values[option], sources.caller, sources.language)
         is_dropped = last.spec is not self.spec or bool(last.missing)
         return is_dropped and is_callers and not named & said  # as in "any class will do"
+
+    async def _totals(self, values: dict[str, Any]) -> dict[str, int]:
+        """For "four adults and two children", the model writes 4."""
+        (sentence, counts), times = self.sources.last_counts(), self.sources.mentioned["time"].values()
+        used = [(int(it[:2]) - 1) % 12 + 1 if it in times else it for it in values.values()]
+        left_out = sum((Counter(counts) - Counter(it for it in used if type(it) is int)).elements())
+        for name, part in values.items() if left_out else ():
+            is_new_count = type(part) is int and part in counts and (name, part) not in self.earlier
+            if is_new_count and await self.look.is_the_total(sentence, name, part, part + left_out):
+                return {name: part + left_out}
+        return {}
+
+    async def _as_a_name(self, value: Any, name: str) -> Any:
+        """The model takes "my cat" for the name of a pet. Any answer to a question for a name is one."""
+        sources = self.sources
+        is_plain = (name, value) in self.earlier or "name" in words_of(sources.prompting)
+        if not (is_plain or sources.has_capitals(str(value))) and await self.look.is_a_description(
+            sources.caller, name, value
+        ):
+            return None
+        return sources.as_written(value)
 
     async def _overlooked_days(self, values: dict[str, Any], spec: ToolSpec) -> dict[str, str]:
         """The model often leaves out a day that is named in passing, as in "call off Saturday"."""
@@ -210,7 +233,8 @@ class Sieve:
         if is_number and re.fullmatch(rf"-?\d{{1,{PHONE_DIGITS - 1}}}(\.\d+)?", str(value)):
             return value if await self._was_counted(name, value) else None
         if is_in(sources.caller):
-            return sources.as_written(value) if "name" in words_of(name) and "choice" not in kinds else value
+            is_a_name = "name" in words_of(name) and "choice" not in kinds
+            return await self._as_a_name(value, name) if is_a_name else value
         if (name, value) in self.earlier or sources.has_initials_of(value):
             return value
         if "choice" in kinds and self._is_named_in_part(value, shapes):

@@ -8,7 +8,9 @@ from datetime import date, time
 from typing import Any
 
 from antiphon.language.days import Calendar
-from antiphon.language.digits import digit_runs
+from antiphon.language.digits import digit_runs, number_names
+from antiphon.language.lexicon import split_words
+from antiphon.language.sentences import sentences
 from antiphon.reasoning.forms.mentions import days_in, times_in
 from antiphon.reasoning.forms.results import has_rows, is_outcome, outcome_text
 from antiphon.reasoning.grounding import was_said
@@ -93,6 +95,20 @@ class Sources:
         meant = {it for it in meant if len(meant) == 1 or it.hour in DAYTIME}
         moment = meant.pop() if len(meant) == 1 else None
         return moment if moment and (moment.hour - 1) % 12 + 1 not in used else None
+
+    def last_counts(self) -> tuple[str, list[int]]:
+        """The caller's last sentence that has small numbers in it, and those."""
+        names = number_names(self.language)
+        for sentence in reversed([it for line in self.counted.splitlines() for it in sentences(line)]):
+            words = (names.get(word, word) for word in split_words(sentence))
+            if counts := [int(word) for word in words if word.isdecimal() and len(word) < 3]:
+                return sentence, counts
+        return "", []
+
+    def has_capitals(self, name: str) -> bool:
+        """Whether the caller's words or a result spell it as a name. A transcript may have one case."""
+        found = re.findall(rf"(?i)\b{re.escape(name)}\b", f"{self.caller}\n{self.results}")
+        return any(not (it.islower() or it.isupper()) for it in found)
 
     def as_written(self, name: Any) -> Any:
         """With the caller's capitals, where the model has left them all out."""

@@ -5,6 +5,7 @@ import asyncio
 from antiphon.models.protocols import LanguageModel, Request, ToolSpec
 from antiphon.reasoning.agreement import has_question
 from antiphon.reasoning.call_work import CallWork
+from antiphon.reasoning.forms.additions import only_the_additions
 from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.intents import (
@@ -23,6 +24,7 @@ from antiphon.reasoning.forms.notation import fields_of
 from antiphon.reasoning.forms.outcomes import Outcomes
 from antiphon.reasoning.forms.results import is_outcome
 from antiphon.reasoning.forms.second_look import BELONGS, LONGEST, NOTED
+from antiphon.reasoning.forms.second_request import HOW_MANY, Asked
 from antiphon.reasoning.forms.sieve import IDENTIFIERS
 from antiphon.reasoning.grounding import was_said
 from antiphon.reasoning.history import Item, spoken
@@ -54,7 +56,16 @@ class Wishes:
         self.filler.corrections = work.dictation.known
 
     def openings(self) -> list[Request]:
-        tests = WANTS, FINDS_OUT, ONCE_MORE, WANTS_MORE, NOTED, BELONGS, *[IS_AFTER] * bool(self._work.recall)
+        tests = (
+            WANTS,
+            FINDS_OUT,
+            ONCE_MORE,
+            WANTS_MORE,
+            NOTED,
+            BELONGS,
+            HOW_MANY,
+            *[IS_AFTER] * bool(self._work.recall),
+        )
         return [self.filler.request([]), *(test.request() for test in tests)] if self._specs else []
 
     async def of(self, turn: Entry, goal: Form | None) -> list[Form]:
@@ -71,6 +82,7 @@ class Wishes:
             if (asks and goal and goal.text == form.text) or not await self._is_new(form, turn):
                 continue
             if await self._is_meant(form, turn, goal, items):
+                form = await only_the_additions(form, self._work, self._outcomes, self._judge)
                 forms.append(await self._at_a_valid_hour(form, items))
             else:
                 self._unwanted.append(form)
@@ -95,6 +107,29 @@ class Wishes:
             if odds["search"] >= LIKELY or (is_supplied and odds["search"] + odds["unrelated"] > HARMLESS):
                 return [form]
         return []
+
+    async def left_of(self, turn: Asked) -> tuple[list[Form], str]:
+        """Of a turn whose first request is over: the forms for a second one, or else its question."""
+        await turn.split(self._judge, self._work.lexicon)
+        if not turn.other:
+            return [], ""
+        items, asks = (
+            [*self._items(), Item("caller", turn.other)],
+            has_question(turn.other, self._work.lexicon),
+        )
+        none, forms = await self.filler.odds_of_none(items), []
+        is_worth_writing = (none or 0) < NONE_IF_EXPECTED
+        for form in (
+            await self.filler.fill(items, self._specs, optional=none is None) if is_worth_writing else ()
+        ):
+            is_lookup = not (form.missing or self._outcomes.tools[form.spec.name].confirm)
+            if self._outcomes.repeats(form):
+                asks &= (none or 0) >= NONE_OTHERWISE  # or this is the one that was dealt with
+            elif is_lookup or not asks or await self._odds_wanted(form.spec, items) > UNSURE:
+                forms.append(await self._at_a_valid_hour(form, items))
+        if forms:
+            self.filler.keep(items[-2].id, forms)
+        return forms, turn.other * asks
 
     async def gives_up(self, turn: Entry) -> bool:
         return (await self._judge.labels(GIVES_UP, turn.notice.content))["stop"] > LIKELY
@@ -164,17 +199,15 @@ class Wishes:
 
     async def _at_a_valid_hour(self, form: Form, items: list[Item]) -> Form:
         """A bare "nine" is the nine that the tool takes, and a bare "four" is seldom before dawn."""
-        if form.missing:
-            return form
         said, lexicon = [text for who, text in spoken(items) if who == "caller"], self._work.lexicon
         for name, value in form.values.items():
             if not (other := await asyncio.to_thread(other_half, value, said, lexicon.language)):
                 continue
             moved = form.updated({name: f"{other:%H:%M}"}, {name: spelt(other, lexicon)})
-            if not self._outcomes.is_valid(moved):
+            if name in self._outcomes.problems(moved):
                 continue
             case = wish_case(purpose(form.spec), "", " ".join(said)[-LONGEST:])
-            if not self._outcomes.is_valid(form) or (
+            if name in self._outcomes.problems(form) or (
                 other.hour in AFTERNOON and (await self._judge.labels(HALF_OF_DAY, case))["afternoon"] > SURE
             ):
                 return moved

@@ -10,11 +10,14 @@ from typing import Any
 
 from antiphon.images import IN_WORDS
 from antiphon.models.protocols import LanguageModel, Message, Request
+from antiphon.reasoning.agreement import has_question
 from antiphon.reasoning.call_work import CallWork
 from antiphon.reasoning.forms import notation
 from antiphon.reasoning.forms.form import Form
 from antiphon.reasoning.forms.results import is_outcome, outcome_text, readable, rows_of, untold_rows
+from antiphon.reasoning.forms.second_request import Asked
 from antiphon.reasoning.history import Item, spoken
+from antiphon.reasoning.judge import Judge
 from antiphon.reasoning.read_back import listed
 from antiphon.reasoning.routing import FACTS
 from antiphon.reasoning.tasks import Task, is_sentence
@@ -23,6 +26,7 @@ from antiphon.reasoning.truth import Truth
 from antiphon.voice.markers import without_markers
 
 TELL = "Answer the caller from what was found, in one or two short sentences."
+ASKED = ' They asked "{words}"'
 HOW_MANY = {1: " Only one was found.", 2: " Two were found."}
 SEVERAL = " Say that there are {count}, and name only the first two."
 TELL_OTHERS = "Tell the caller of these alone, in one or two short sentences."
@@ -32,12 +36,6 @@ SPEECH = r'root ::= " " [A-ZÁÉÍÓÚ¿¡] [^\n_{{({unseen}]+'
 CURRENCIES = "$€£¥₹"
 ASKS = ("ask", "ask_again", "ask_last")
 MOST_CHOICES = 5
-
-
-def _telling(result: str) -> str:
-    """Left to count, the model finds as many as the caller asked for."""
-    count = len(rows_of(result))
-    return TELL + HOW_MANY.get(count, SEVERAL.format(count=count)) * bool(count)
 
 
 def _narrows(search: Item, earlier: Item) -> bool:
@@ -52,6 +50,7 @@ class Wording:
     ) -> None:
         """`prompt` gives the talker's, with a note at its end."""
         self.asks: Counter[tuple[str, str]] = Counter()
+        self.request = Asked()  # for what is being done
         self._work, self._lines, self._model, self._truth, self._prompt = (
             work,
             work.lines,
@@ -93,9 +92,12 @@ class Wording:
         elif result in ("", "[]", "{}"):
             yield self._lines["done" if task.is_write or not task.tool.has_result else "nothing"]
         else:
-            note = TELL_OUTCOME if task.is_write else _telling(result)
+            if has_question((asked := self.request).words, self._work.lexicon):
+                await asked.split(Judge(self._model, self._work.call.id), self._work.lexicon)
+            self.request = asked.second  # for the next result, where both were looked up at once
+            note = TELL_OUTCOME if task.is_write else self._telling(result, asked.words)
             if result != task.message or not task.finished.is_set():  # so it is not in the history
-                note = f"{task.tool.name} reports: {readable(result)}\n{_telling(result)}"
+                note = f"{task.tool.name} reports: {readable(result)}\n{self._telling(result, asked.words)}"
             elif (rows := await self._others(task)) is not None:
                 if not rows:
                     yield f"{self._lines['nothing_else']} "
@@ -103,8 +105,14 @@ class Wording:
                     note = (
                         f"These have not been mentioned yet:\n{readable(json.dumps(rows[:2]))}\n{TELL_OTHERS}"
                     )
-            async for piece in self._write(note, self._truth.about(task)):
+            async for piece in self._write(note, self._truth.about(task), hidden=asked.other or ""):
                 yield piece
+
+    def _telling(self, result: str, words: str) -> str:
+        """Left to itself, the model finds as many rows as were asked for, and reads a record from the top."""
+        if count := len(rows_of(result)):
+            return TELL + HOW_MANY.get(count, SEVERAL.format(count=count))
+        return TELL + ASKED.format(words=words) * has_question(words, self._work.lexicon)
 
     async def _others(self, task: Task) -> list[dict[str, Any]] | None:
         """Where a list has been found a second time, the rows that the caller has yet to hear of."""
@@ -124,8 +132,11 @@ class Wording:
             self._prompt(note), role="reasoner", conversation=conversation, grammar=None, max_tokens=200
         )
 
-    async def _write(self, note: str, truth: Truth) -> AsyncGenerator[str, None]:
+    async def _write(self, note: str, truth: Truth, hidden: str = "") -> AsyncGenerator[str, None]:
+        """`hidden` is a request that this is not about, and to which the model would make up an answer."""
         request, label = self._request(f"{note} {self._lines['language']}".strip()), f"{FACTS}:"
+        messages = (replace(it, content=it.content.replace(hidden, "")) for it in request.messages)
+        request = replace(request, messages=tuple(messages))
         shown = "".join(message.content for message in request.messages)
         # Given a bare price, it picks a currency.
         grammar = SPEECH.format(unseen="".join(sign for sign in CURRENCIES if sign not in shown))
