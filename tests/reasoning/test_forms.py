@@ -20,7 +20,7 @@ from antiphon.reasoning.forms.additions import ADDS_OR_REPEATS
 from antiphon.reasoning.forms.filler import Filler
 from antiphon.reasoning.forms.intents import FINDS_OUT, HALF_OF_DAY, WANTS, WANTS_MORE
 from antiphon.reasoning.forms.results import outcome_item
-from antiphon.reasoning.forms.second_look import BELONGS
+from antiphon.reasoning.forms.second_look import BELONGS, NAMES
 from antiphon.reasoning.forms.second_request import HOW_MANY, THE_SECOND
 from antiphon.reasoning.history import Item
 
@@ -745,3 +745,27 @@ async def test_a_result_is_worded_without_the_question_that_it_is_not_for():
     assert calls == [("find_rooms", "Leeds"), ("find_rooms", "York")]
     assert "there in Leeds" in first and "York" not in first
     assert "what about York" in second and "there in Leeds" not in second
+
+
+@pytest.mark.parametrize(
+    ("said", "field", "judged", "goal"),
+    [
+        ("From Leeds to New York on Friday", "goal", "stated", {"goal": "New York"}),
+        ("From Leeds to New York on Friday", "none", "stated", {}),
+        ("From Leeds to New York on Friday", "goal", "guessed", {}),
+        ("From Leeds on Friday. New York was nice", "goal", "stated", {}),
+    ],
+)
+async def test_a_name_that_the_model_left_out_finds_its_field(said, field, judged, goal):
+    calendar = Calendar(date(2031, 3, 3), load_lexicon("en"))
+    model = judging(writing({"": 'trip(origin="Leeds", day="Friday")'}, judged), {NAMES: field})
+    [form] = await Filler(model, [trip.spec], Request(()), lambda: calendar).fill(
+        [Item("caller", said)], [trip.spec]
+    )
+    assert form.values == {"origin": "Leeds", "day": "Friday"} | goal
+
+
+async def test_a_lone_day_goes_to_the_field_that_it_was_given_for():
+    filler = flight_filler(['round_trip(leaving="Sunday", back=null)'], "no")
+    [form] = await filler.fill([Item("caller", "I must be home by Sunday")], [round_trip.spec])
+    assert form.values == {"back": "Sunday"} and form.missing == ["leaving"]

@@ -36,10 +36,10 @@ def required_of(schema: Schema, root: Schema) -> list[str]:
 def with_a_count(name: str, schema: Schema) -> Schema:
     """A count that a tool takes as text may be a number too: kept from writing 3, the model writes null."""
     is_count = re.search(r"(?i)number_?of|(?<![a-z])(count|amount|size|length|quantity)", name)
-    return {"anyOf": [schema, {"type": "integer"}]} if is_count and _is_text(schema) else schema
+    return {"anyOf": [schema, {"type": "integer"}]} if is_count and is_text(schema) else schema
 
 
-def _is_text(schema: Schema) -> bool:
+def is_text(schema: Schema) -> bool:
     kinds = {kind_of(shape) for shape in schema.get("anyOf", [schema])} - {"null"}
     return kinds == {"string"} and "$ref" not in str(schema)
 

@@ -56,6 +56,18 @@ BELONGS = Test(
         (_placing("That is May 3 to 8.", "No, I want to begin tomorrow.", "tomorrow", _HIRE), "start_date"),
     ),
 )
+_VAN = "from_town", "to_town", "make", "driver", "none"
+NAMES = Test(
+    "A caller has mentioned a name. Give the field of the form that they give it for, or none.",
+    (
+        (_placing("", "I need a van from Ely to Bath.", "Bath", _VAN), "to_town"),
+        (_placing("", "My friend Tom told me to call you.", "Tom", _VAN), "none"),
+        (_placing("There is a Fiat.", "I'd rather have a Ford, thanks.", "Ford", _VAN), "make"),
+        (_placing("There is a Fiat.", "I don't like Fiat. What else is there?", "Fiat", _VAN), "none"),
+        (_placing("Anything else?", "I'm setting off from York now.", "York", _VAN), "from_town"),
+        (_placing("", "It's for moving a Steinway.", "Steinway", _VAN), "none"),
+    ),
+)
 IS_A_NAME = Test(
     "A clerk has noted a name. Say what it is: name (what someone or something is called) or description "
     "(it only says who or what they are).",
@@ -114,6 +126,11 @@ class SecondLook:
         if len(fields) < 2:
             return next(iter(fields), None)
         return await self._judge.choice(BELONGS, _placing(agent, caller, day, fields), fields)
+
+    async def field_of_name(self, agent: str, caller: str, words: str, fields: Sequence[str]) -> str | None:
+        options = [*fields, "none"]
+        chosen = await self._judge.choice(NAMES, _placing(agent, caller[-LONGEST:], words, options), options)
+        return chosen if chosen in fields else None
 
     async def is_a_description(self, caller: str, name: str, value: str) -> bool:
         return (await self._judge.labels(IS_A_NAME, _note(caller[-LONGEST:], name, value)))[

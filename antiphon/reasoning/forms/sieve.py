@@ -2,9 +2,7 @@
 
 import asyncio
 import re
-from collections import Counter
 from dataclasses import dataclass
-from datetime import time
 from typing import Any
 
 from antiphon.language.values.formats import Value
@@ -12,11 +10,11 @@ from antiphon.models.protocols import ToolSpec
 from antiphon.reasoning.forms import notation
 from antiphon.reasoning.forms.dictated import value_meant
 from antiphon.reasoning.forms.form import Form
-from antiphon.reasoning.forms.mentions import spelt
+from antiphon.reasoning.forms.overlooked import Overlooked
 from antiphon.reasoning.forms.second_look import SecondLook
 from antiphon.reasoning.forms.sources import NO_COUNT, PHONE_DIGITS, SHORT_WORD, Sources
 from antiphon.reasoning.grounding import was_said
-from antiphon.reasoning.judge import LIKELY, SURE, UNSURE
+from antiphon.reasoning.judge import SURE, UNSURE
 from antiphon.reasoning.spoken_days import Schema
 from antiphon.reasoning.tools import QUANTITIES, words_of
 
@@ -66,13 +64,19 @@ class Sieve:
             if format and value is not None:
                 written[name] = value
             values |= {} if value is None else {name: value}
-        totals = await self._totals(values)
-        found = totals | await self._overlooked_days(values, twin) | await self._overlooked_options(values)
-        if overlooked := await self._overlooked_time(values):
-            name, moment = overlooked
-            values[name], written[name] = f"{moment:%H:%M}", spelt(moment, sources.calendar.lexicon)
-        spec = twin if found.keys() - notation.fields_of(self.spec) else self.spec
-        return Form(spec, values | found, written | found)
+        await self._place_a_lone_day(values, written)
+        return await Overlooked(Form(self.spec, values, written), sources, self.look, self.earlier).added(
+            twin
+        )
+
+    async def _place_a_lone_day(self, values: dict[str, Any], written: dict[str, Any]) -> None:
+        """The model puts any first day in the first field, even for "until Friday"."""
+        sources, fields = self.sources, notation.day_fields_of(self.spec)
+        if len(fields) == 2 and [name in values for name in fields] == [True, False]:
+            first, day = fields[0], values[fields[0]]
+            if (first, day) not in self.earlier and sources.has_just_named(day):
+                name = await self.look.field_for(sources.prompting, sources.latest, day, fields) or first
+                values[name], written[name] = values.pop(first), written.pop(first)
 
     async def _one_of_two(self, value: str, name: str, other: str, values: dict[str, Any]) -> str | None:
         """With one place said, the model fills both "from" and "to" with it. The loser leaves `values`."""
@@ -123,20 +127,12 @@ class Sieve:
         sources = self.sources
         named, said = ({word.removesuffix("s") for word in words_of(it)} for it in (option, sources.latest))
         was_optional = option not in notation.needed_by(last.spec)
-        is_callers = was_optional or was_said(last.values[option], sources.caller, sources.language)
+        is_choice = "enum" in notation.fields_of(last.spec)[option]  # which the caller may have accepted
+        is_callers = (
+            was_optional or is_choice or was_said(last.values[option], sources.caller, sources.language)
+        )
         is_dropped = last.spec is not self.spec or bool(last.missing)
         return is_dropped and is_callers and not named & said  # as in "any class will do"
-
-    async def _totals(self, values: dict[str, Any]) -> dict[str, int]:
-        """For "four adults and two children", the model writes 4."""
-        (sentence, counts), times = self.sources.last_counts(), self.sources.mentioned["time"].values()
-        used = [(int(it[:2]) - 1) % 12 + 1 if it in times else it for it in values.values()]
-        left_out = sum((Counter(counts) - Counter(it for it in used if type(it) is int)).elements())
-        for name, part in values.items() if left_out else ():
-            is_new_count = type(part) is int and part in counts and (name, part) not in self.earlier
-            if is_new_count and await self.look.is_the_total(sentence, name, part, part + left_out):
-                return {name: part + left_out}
-        return {}
 
     async def _as_a_name(self, value: Any, name: str) -> Any:
         """The model takes "my cat" for the name of a pet. Any answer to a question for a name is one."""
@@ -147,47 +143,6 @@ class Sieve:
         ):
             return None
         return sources.as_written(value)
-
-    async def _overlooked_days(self, values: dict[str, Any], spec: ToolSpec) -> dict[str, str]:
-        """The model often leaves out a day that is named in passing, as in "call off Saturday"."""
-        sources, look, fields = self.sources, self.look, notation.day_fields_of(spec)
-        free = [name for name in fields if not sources.has_just_named(values.get(name))]
-        found: dict[str, str] = {}
-        for day in sources.days_left_out(map(values.get, fields))[: len(free)]:
-            name = await look.field_for(sources.prompting, sources.latest, day, fields)
-            if name not in free or name in found:
-                continue
-            is_stated = await look.was_stated(sources.latest, name, day)
-            if is_stated or (name not in values and await look.was_accepted(name, day)):
-                found[name] = day
-        return found
-
-    async def _overlooked_time(self, values: dict[str, Any]) -> tuple[str, time] | None:
-        """The model leaves out the hour in "Friday, around seven", or takes one from "five of us"."""
-        sources, fields = self.sources, notation.fields_of(self.spec)
-        names = [name for name, schema in fields.items() if notation.kind_of(schema) == "time"]
-        if len(names) != 1 or (names[0], values.get(names[0])) in self.earlier:
-            return None
-        if not (moment := sources.time_left_out(values.values())):
-            return None
-        said = spelt(moment, sources.calendar.lexicon)
-        was_asked = {*words_of(names[0])} <= {*words_of(sources.prompting)}
-        is_stated = was_asked or await self.look.odds_stated(sources.latest, names[0], said) > LIKELY
-        return (names[0], moment) if is_stated else None
-
-    async def _overlooked_options(self, values: dict[str, Any]) -> dict[str, str]:
-        found: dict[str, str] = {}
-        for name, schema in notation.fields_of(self.spec).items():
-            if name in values or name in notation.needed_by(self.spec):
-                continue
-            choices = (
-                it for shape in notation.shapes(schema, self.spec.parameters) for it in shape.get("enum", ())
-            )
-            said = [it for it in choices if isinstance(it, str) and it and self._was_just_said(it)]
-            is_unused = len(said) == 1 and said[0] not in values.values()
-            if is_unused and await self.look.was_stated(self.sources.latest, name, said[0]):
-                found[name] = said[0]
-        return found
 
     async def _kept(self, value: Any, name: str, schema: Schema, *, required: bool) -> Any:
         """The value as the tool is to get it, or None."""

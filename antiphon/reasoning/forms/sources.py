@@ -19,6 +19,7 @@ from antiphon.reasoning.history import Item, spoken
 PHONE_DIGITS = 7
 SHORT_WORD = 3  # letters, as in "sat" and "now"
 DAYTIME = range(8, 20)
+CAPITALISED = re.compile(r"\b[A-Z][a-z]+(?: (?:(?:of|de|da|do) )?[A-Z][a-z]+)*(?![\w'’])")
 NO_COUNT = re.compile(
     r"(?i)\d+:\d\d|\w+ ?(?:[ap]\.?m\b|o'clock)|\b(?:that|this|which|the(?: \w+)?) one\b|\bone[- ]way"
 )
@@ -84,6 +85,19 @@ class Sources:
             elif len(words) > SHORT_WORD:
                 left_out.append(words)
         return left_out
+
+    def names_left_out(self, used: Collection[Any]) -> list[str]:
+        """Those in the caller's last turn that begin no sentence, and are no day and none of these."""
+        taken = {word for value in used for word in split_words(str(value))}
+        taken |= {
+            word for names in self.calendar.lexicon.calendar.values() for word in split_words(" ".join(names))
+        }
+        names = [
+            it[0]
+            for it in CAPITALISED.finditer(self.latest)
+            if self.latest[: it.start()].rstrip()[-1:].isalpha()
+        ]
+        return [it for it in dict.fromkeys(names) if not taken & {*split_words(it)}]
 
     def time_left_out(self, used: Collection[Any]) -> time | None:
         """The one in the caller's last turn, unless it is used, a day or a count. Bare, it is by day."""

@@ -245,8 +245,12 @@ class Wishes:
         none = await self.filler.odds_of_none(items) if among else 1
         if (none or 0) >= (NONE_IF_EXPECTED if named or turn.answers else NONE_OTHERWISE):
             # It takes "What else is there?" for a side question.
-            search = None if turn.overheard else await self._search_to_go_on(turn)
-            return await self.filler.fill(items, [search.spec]) if search else []
+            if search := None if turn.overheard else await self._search_to_go_on(turn):
+                return await self.filler.fill(items, [search.spec])
+            is_untried = named and all(tool.name != turn.label for tool, _ in self._outcomes.made)
+            if is_untried and await self._odds_wanted(named[0], items) > LIKELY:
+                return await self.filler.fill(items, named)
+            return []
         forms = await self.filler.fill(items, among, optional=none is None)
         asks = has_question(turn.notice.content, self._work.lexicon) and not turn.overheard
         if asks and forms and (search := await self._search_to_go_on(turn)):
