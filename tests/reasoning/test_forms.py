@@ -769,3 +769,30 @@ async def test_a_lone_day_goes_to_the_field_that_it_was_given_for():
     filler = flight_filler(['round_trip(leaving="Sunday", back=null)'], "no")
     [form] = await filler.fill([Item("caller", "I must be home by Sunday")], [round_trip.spec])
     assert form.values == {"back": "Sunday"} and form.missing == ["leaving"]
+
+
+async def test_that_one_is_not_one_o_clock():
+    assert await filled("at=null", "That one works for me", judged="stated") == {}
+    assert await filled("at=null", "At one, please", judged="stated") == {"at": "13:00"}
+
+
+async def test_a_day_that_was_replaced_does_not_come_back_unasked():
+    calendar, items = Calendar(date(2031, 3, 3), load_lexicon("en")), []
+    forms = {"Saturday": 'one_way(leaving="Saturday")', "Caller": 'one_way(leaving="Friday")'}
+    filler = Filler(writing(forms), [one_way.spec], Request(()), lambda: calendar)
+    for words, day in (
+        ("On Friday", "Friday"),
+        ("No, Saturday", "Saturday"),
+        ("Right", "Saturday"),
+        ("Friday", "Friday"),
+    ):
+        items.append(Item("caller", words))
+        filler.keep(items[-1].id, written := await filler.fill(items, [one_way.spec]))
+        assert written[0].values == {"leaving": day}
+
+
+async def test_a_booking_that_the_talker_named_is_not_taken_for_a_wish_to_hear_more():
+    forms = {"Swan": 'book(hotel="Swan", guests=2)', "Caller": 'find_rooms(city="Leeds", view=null)'}
+    async with at_the_inn(judging(writing(forms), {WANTS_MORE: "more"})) as (_, say, _):
+        await say("A hotel in Leeds")
+        assert await say("Can two of us have the Swan?") == "Shall I book Swan for 2?"

@@ -57,13 +57,17 @@ ONCE_MORE = Test(
 )
 WANTS_MORE = Test(
     "A caller has been told of something that was found. Say what they want now: more (others of the kind), "
-    "detail (of the one that they were told of), or nothing.",
+    "detail (of the one that they were told of), action (to have something booked, bought or set), or "
+    "nothing.",
     (
         ("What else have you got?", "more"),
         ("How much is that one?", "detail"),
         ("That sounds nice, thanks.", "nothing"),
+        ("Could you put me down for Friday?", "action"),
         ("Does it run at any other time?", "more"),
+        ("I need it for two weeks.", "action"),
         ("Is there a lift? And where is it?", "detail"),
+        ("Any others? It has to be on a Monday, and I need two places.", "more"),
         ("No, that's all.", "nothing"),
         ("What is the booking fee?", "detail"),
     ),

@@ -111,13 +111,15 @@ class Sieve:
         return is_implied and await self.look.odds_stated(sources.latest, name, number) > SURE
 
     def _has_slipped(self, name: str, written: Any, kept: Any, schema: Schema) -> bool:
-        """Unasked, the model flips a switch, or goes back to a count or a choice that had been replaced."""
+        """Unasked, the model flips a switch, or goes back to a value that had been replaced."""
         if self.spec.name in self.sources.called:  # "turn it back down" does ask for that
             return False
         if isinstance(written, bool):
             return kept is None
         if (name, kept) not in self.earlier or not (last := self.carried.get(name)):
             return False
+        if name in notation.day_fields_of(self.spec):
+            return not self.sources.names_a_day
         if isinstance(kept, int) and kept <= LARGEST_COUNT and not IDENTIFIERS & {*words_of(name)}:
             return not was_said(kept, NO_COUNT.sub(" ", self.sources.latest), self.sources.language)
         return "enum" in schema and last.spec is not self.spec and not self._was_just_said(kept)

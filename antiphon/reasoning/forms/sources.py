@@ -20,9 +20,10 @@ PHONE_DIGITS = 7
 SHORT_WORD = 3  # letters, as in "sat" and "now"
 DAYTIME = range(8, 20)
 CAPITALISED = re.compile(r"\b[A-Z][a-z]+(?: (?:(?:of|de|da|do) )?[A-Z][a-z]+)*(?![\w'’])")
-NO_COUNT = re.compile(
-    r"(?i)\d+:\d\d|\w+ ?(?:[ap]\.?m\b|o'clock)|\b(?:that|this|which|the(?: \w+)?) one\b|\bone[- ]way"
+NO_NUMBER = re.compile(
+    r"(?i)\b(?:that|this|which|the(?: \w+)?) one\b(?! ?(?:[ap]\.?m\b|o'clock))|\bone[- ]way"
 )
+NO_COUNT = re.compile(rf"{NO_NUMBER.pattern}|\d+:\d\d|\w+ ?(?:[ap]\.?m\b|o'clock)")
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,10 @@ class Sources:
     def language(self) -> str:
         return self.calendar.lexicon.language
 
+    @property
+    def names_a_day(self) -> bool:
+        return bool(days_in(NO_COUNT.sub(" ", self.latest), self.calendar.today, self.language))
+
     def days_left_out(self, used: Iterable[Any]) -> list[str]:
         """The days in the caller's last turn that are none of these, and can hardly be anything else."""
         placed, left_out = {self._day(words) for words in used}, []
@@ -101,7 +106,7 @@ class Sources:
 
     def time_left_out(self, used: Collection[Any]) -> time | None:
         """The one in the caller's last turn, unless it is used, a day or a count. Bare, it is by day."""
-        text = self.latest
+        text = NO_NUMBER.sub(", ", self.latest)
         for words in days_in(text, self.calendar.today, self.language).values():
             text = text.replace(words, ", ")
         said = times_in(text, self.language).values()

@@ -253,10 +253,12 @@ class Wishes:
             return []
         forms = await self.filler.fill(items, among, optional=none is None)
         asks = has_question(turn.notice.content, self._work.lexicon) and not turn.overheard
+        is_agreed = forms and forms[0].spec in named  # by the talker and the form
         if asks and forms and (search := await self._search_to_go_on(turn)):
             if forms[0].spec is search.spec:
                 return forms
-            if self._outcomes.tools[forms[0].spec.name].confirm:  # "What others are there, for two?"
+            # "What others are there, for two?"
+            if self._outcomes.tools[forms[0].spec.name].confirm and not is_agreed:
                 return await self.filler.fill(items, [search.spec])
         if named and forms and all(map(self._outcomes.repeats, forms)):
             if all(form.spec not in named for form in forms):  # set aside for the talker's choice
@@ -286,7 +288,7 @@ class Wishes:
         if not (search := self._outcomes.last_search):
             return None
         return (
-            search if (await self._judge.labels(WANTS_MORE, turn.notice.content))["more"] > LIKELY else None
+            search if (await self._judge.labels(WANTS_MORE, turn.notice.content))["more"] > UNSURE else None
         )
 
     def _items(self) -> list[Item]:
