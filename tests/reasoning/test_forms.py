@@ -796,3 +796,11 @@ async def test_a_booking_that_the_talker_named_is_not_taken_for_a_wish_to_hear_m
     async with at_the_inn(judging(writing(forms), {WANTS_MORE: "more"})) as (_, say, _):
         await say("A hotel in Leeds")
         assert await say("Can two of us have the Swan?") == "Shall I book Swan for 2?"
+
+
+async def test_a_second_question_never_runs_a_command():
+    reasoner = writing({"Leeds": 'find_rooms(city="Leeds", view=null)', "K7": 'find_booking(name="K7")'})
+    answers = {HOW_MANY: "two", THE_SECOND: ["is K7 on?"], WANTS: "question", FINDS_OUT: "command"}
+    async with at_the_inn(judging(reasoner, answers), "find_rooms") as (caller, say, _):
+        assert (await say("Find a hotel in Leeds, and is K7 on?")).endswith("I don't have that information.")
+        assert statuses(caller) == ["done"]

@@ -90,12 +90,12 @@ class FormReasoner(ToolReasoner):
         if await self._take_dictation(turn):
             return None
         is_fresh = not (self._goal or work.consent.question or turn.refuses)
-        forms = await self._wishes.of(turn, self._goal)
         if not self._goal:
             self._wording.request = Asked(words)
-        if is_fresh:
-            self._opening = self._wording.request if sum(not form.missing for form in forms) < 2 else Asked()
-        if forms:
+        if forms := await self._wishes.of(turn, self._goal):
+            if is_fresh:
+                has_both = sum(not form.missing for form in forms) > 1
+                self._opening = Asked() if has_both else self._wording.request
             # After a mere "Anything else?", the caller would take their request for done.
             lacking = {word for form in forms for name in form.missing for word in words_of(name)}
             is_asked_for = talker_asked and bool(lacking & {*words_of(reply)} - {"of", "to", "is"})
@@ -110,6 +110,7 @@ class FormReasoner(ToolReasoner):
             if answer := await self._answering.answer(words, self.instructions):
                 await self._pass_on(answer)
             elif lookups := await self._wishes.lookups_for(turn):
+                self._opening = self._wording.request if is_fresh else self._opening
                 return await self._pursue([*lookups, *filter(None, [self._goal])], 0)
             else:
                 await self._say(work.lines["unknown"])

@@ -56,16 +56,8 @@ class Wishes:
         self.filler.corrections = work.dictation.known
 
     def openings(self) -> list[Request]:
-        tests = (
-            WANTS,
-            FINDS_OUT,
-            ONCE_MORE,
-            WANTS_MORE,
-            NOTED,
-            BELONGS,
-            HOW_MANY,
-            *[IS_AFTER] * bool(self._work.recall),
-        )
+        tests = [WANTS, FINDS_OUT, ONCE_MORE, WANTS_MORE, NOTED, BELONGS, HOW_MANY]
+        tests += [IS_AFTER] * bool(self._work.recall)
         return [self.filler.request([]), *(test.request() for test in tests)] if self._specs else []
 
     async def of(self, turn: Entry, goal: Form | None) -> list[Form]:
@@ -97,39 +89,38 @@ class Wishes:
             if is_named and await self._odds_wanted(form.spec, self._items_to(turn)) > UNSURE:
                 self.filler.keep(turn.item_id, [form])
                 return [form]
-            if not tool.has_result or form.missing or tool.confirm or tool.background:
-                continue
-            words = turn.notice.content
-            odds = await self._judge.labels(FINDS_OUT, search_case(words, purpose(form.spec)))
-            is_supplied = any(
-                was_said(value, words, self._work.lexicon.language) for value in form.values.values()
-            )
-            if odds["search"] >= LIKELY or (is_supplied and odds["search"] + odds["unrelated"] > HARMLESS):
+            if await self._may_tell(form, turn.notice.content):
                 return [form]
         return []
+
+    async def _may_tell(self, form: Form, question: str) -> bool:
+        """Whether it is a lookup that may find the answer, and no command."""
+        tool, language = self._outcomes.tools[form.spec.name], self._work.lexicon.language
+        if not tool.has_result or form.missing or tool.confirm or tool.background:
+            return False
+        odds = await self._judge.labels(FINDS_OUT, search_case(question, purpose(form.spec)))
+        is_supplied = any(was_said(value, question, language) for value in form.values.values())
+        return odds["search"] >= LIKELY or (is_supplied and odds["search"] + odds["unrelated"] > HARMLESS)
 
     async def left_of(self, turn: Asked) -> tuple[list[Form], str]:
         """Of a turn whose first request is over: the forms for a second one, or else its question."""
         await turn.split(self._judge, self._work.lexicon)
-        if not turn.other:
+        if not (words := turn.other):
             return [], ""
-        items, asks = (
-            [*self._items(), Item("caller", turn.other)],
-            has_question(turn.other, self._work.lexicon),
-        )
-        none, forms = await self.filler.odds_of_none(items), []
-        is_worth_writing = (none or 0) < NONE_IF_EXPECTED
-        for form in (
-            await self.filler.fill(items, self._specs, optional=none is None) if is_worth_writing else ()
-        ):
-            is_lookup = not (form.missing or self._outcomes.tools[form.spec.name].confirm)
+        items, asks = [*self._items(), Item("caller", words)], has_question(words, self._work.lexicon)
+        none, written, forms = await self.filler.odds_of_none(items), [], []
+        if (none or 0) < NONE_IF_EXPECTED:
+            written = await self.filler.fill(items, self._specs, optional=none is None)
+        for form in written:
             if self._outcomes.repeats(form):
                 asks &= (none or 0) >= NONE_OTHERWISE  # or this is the one that was dealt with
-            elif is_lookup or not asks or await self._odds_wanted(form.spec, items) > UNSURE:
+            elif await self._odds_wanted(form.spec, items) > UNSURE or (
+                asks and await self._may_tell(form, words)
+            ):
                 forms.append(await self._at_a_valid_hour(form, items))
         if forms:
             self.filler.keep(items[-2].id, forms)
-        return forms, turn.other * asks
+        return forms, words * asks
 
     async def gives_up(self, turn: Entry) -> bool:
         return (await self._judge.labels(GIVES_UP, turn.notice.content))["stop"] > LIKELY
