@@ -1,4 +1,6 @@
+import threading
 import wave
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from fakes import known_words
 from record_support import running_postgres
 from support import serving
 
+from antiphon import threads
 from antiphon.audio.samples import RATE, resample, silence, to_pcm16
 from antiphon.models.tts.piper import fetch_piper
 from antiphon.phone import dialler
@@ -17,6 +20,19 @@ from antiphon.phone import dialler
 def quiet_words():
     """Each new fake word is louder than the last, which would make a test depend on those before it."""
     known_words.clear()
+
+
+@pytest.fixture(autouse=True)
+def threads_outrun_the_virtual_clock(request, monkeypatch):
+    """The clock cannot see a plain function's thread, and would jump to the time-out while that starts."""
+
+    class Thread(threading.Thread):
+        def start(self):
+            super().start()
+            self.join(1)  # no longer, since some are meant to hang
+
+    if request.node.get_closest_marker("looptime"):
+        monkeypatch.setattr(threads, "threading", SimpleNamespace(Thread=Thread))
 
 
 @pytest.fixture(scope="session")
